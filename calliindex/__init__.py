@@ -1,0 +1,1 @@
+"""Index calligraphy and handwriting by script style and writer."""

@@ -1,0 +1,1 @@
+"""Evaluation protocols and their reports. None opens the user's library."""

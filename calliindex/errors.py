@@ -1,0 +1,13 @@
+"""Failures that a user can act on. Each message is one plain sentence."""
+
+
+class CalliindexError(Exception):
+    """The work could not be done; the message says why and what to do."""
+
+
+class UsageError(CalliindexError):
+    """The call or a setting is wrong, so nothing was attempted."""
+
+
+class BadInputError(CalliindexError):
+    """One file cannot be used. The message gives the cause; the caller adds the file's name."""

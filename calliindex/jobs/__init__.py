@@ -1,0 +1,1 @@
+"""Running queued work, on Celery or on a local process pool."""

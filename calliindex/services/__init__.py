@@ -1,0 +1,1 @@
+"""What calliindex does, one module a use."""

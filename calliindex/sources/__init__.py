@@ -1,0 +1,1 @@
+"""Reading deliveries: files, folders, archives and their label sheets."""

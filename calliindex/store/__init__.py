@@ -1,0 +1,1 @@
+"""The SQL database, which holds everything that cannot be rebuilt."""

@@ -1,0 +1,1 @@
+"""Style features and recognisers: arrays in, dataclasses out."""
