@@ -1,0 +1,80 @@
+import os
+import secrets
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.prerequisites import missing
+from tests.servers import PostgresServer, ProgramMissingError, RedisServer
+
+settings.register_profile("repeatable", derandomize=True, database=None, deadline=None)
+settings.load_profile("repeatable")
+
+
+def isolate(patch, home):
+    for name in [name for name in os.environ if name.upper().startswith("CALLIINDEX_")]:
+        patch.delenv(name)
+    patch.setenv("CALLIINDEX_HOME", str(home))
+    return home
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _session_home(tmp_path_factory):
+    """Keep module and session fixtures, which run before `home`, from the user's library too."""
+    with pytest.MonkeyPatch.context() as patch:
+        yield isolate(patch, tmp_path_factory.mktemp("session-home"))
+
+
+@pytest.fixture(autouse=True)
+def home(monkeypatch, tmp_path_factory):
+    """An empty CALLIINDEX_HOME, with every other setting at its default."""
+    return isolate(monkeypatch, tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data and benchmark fonts beside the checkout."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "data").is_dir():
+        missing(f"there is no evaluation data in {folder}")
+    return folder
+
+
+def serve(kind):
+    try:
+        server = kind()
+    except ProgramMissingError as error:
+        missing(str(error))
+    with server:
+        server.start()
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    yield from serve(PostgresServer)
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    yield from serve(RedisServer)
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """The SQLAlchemy URL of a new, empty database."""
+    name = f"test_{secrets.token_hex(6)}"
+    postgres_server.start()
+    postgres_server.execute(f"CREATE DATABASE {name}")
+    yield postgres_server.url_of(name)
+    postgres_server.start()  # the test may have stopped it
+    postgres_server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def redis_url(redis_server):
+    """The URL of an empty Redis."""
+    redis_server.start()
+    redis_server.flush()
+    return redis_server.url

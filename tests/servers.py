@@ -1,0 +1,163 @@
+"""Throwaway PostgreSQL and Redis servers on free loopback ports."""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psycopg
+import redis
+
+HOST = "127.0.0.1"
+PATIENCE = 60  # seconds for a server to start or stop on a busy machine
+
+
+class ProgramMissingError(Exception):
+    """The server is not installed."""
+
+
+class Server:
+    """A server process with its own folder. It keeps its port and URL across restarts."""
+
+    stop_signal = signal.SIGTERM
+
+    def __init__(self, user=None):
+        self.port = free_port()
+        # Not under pytest's temporary folder, which another user may not enter.
+        self.folder = Path(tempfile.mkdtemp(prefix="calliindex-server-"))
+        self._process = None
+        self._options = {"cwd": self.folder, "stdin": subprocess.DEVNULL}
+        if user:
+            os.chown(self.folder, user.pw_uid, user.pw_gid)
+            self._options |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
+
+    def command(self):
+        raise NotImplementedError
+
+    def answers(self):
+        raise NotImplementedError
+
+    def start(self):
+        """Start the server unless it is running, and wait until it answers."""
+        if self._process:
+            return
+        log = self.folder / "log"
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(
+                self.command(), stdout=output, stderr=output, **self._options
+            )
+        deadline = time.monotonic() + PATIENCE
+        while not self.answers():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                self.stop()
+                raise RuntimeError(f"{type(self).__name__} did not start:\n{log.read_text()}")
+            time.sleep(0.05)
+
+    def stop(self):
+        if self._process:
+            self._process.send_signal(self.stop_signal)
+            self._process.wait(PATIENCE)
+            self._process = None
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+
+class PostgresServer(Server):
+    """Asks for a password, as a real one does. Its data survives a restart."""
+
+    stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave
+
+    def __init__(self):
+        self._programs = postgres_programs()
+        super().__init__(unprivileged_user())
+        self.password = secrets.token_hex(12)
+        self.url = self.url_of("postgres")
+        password_file = self.folder / "password"
+        password_file.write_text(self.password)
+        password_file.chmod(0o644)  # for the server's user; the folder keeps others out
+        initdb = [self._programs / "initdb", "--pgdata=data", "--username=postgres", "--no-sync"]
+        initdb += ["--auth=scram-sha-256", "--pwfile=password", "--encoding=UTF8", "--locale=C"]
+        subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **self._options)
+
+    def command(self):
+        address = ["-h", HOST, "-p", str(self.port), "-k", ""]
+        return [self._programs / "postgres", "-D", "data", "-F", *address]
+
+    def answers(self):
+        try:
+            self.execute("SELECT 1")
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    def execute(self, statement):
+        """Run one statement as the superuser, outside a transaction."""
+        with psycopg.connect(self.url.replace("+psycopg", ""), autocommit=True) as connection:
+            connection.execute(statement)
+
+    def url_of(self, database):
+        return f"postgresql+psycopg://postgres:{self.password}@{HOST}:{self.port}/{database}"
+
+
+class RedisServer(Server):
+    """Saves nothing, so a restart loses every queued message."""
+
+    def __init__(self):
+        self._program = shutil.which("redis-server")
+        if not self._program:
+            raise ProgramMissingError("Redis is not installed (Debian package redis-server)")
+        super().__init__()
+        self.url = f"redis://{HOST}:{self.port}/0"
+
+    def command(self):
+        return [self._program, "--bind", HOST, "--port", str(self.port), "--save", ""]
+
+    def answers(self):
+        try:
+            with redis.Redis.from_url(self.url) as client:
+                return client.ping()
+        except redis.ConnectionError:
+            return False
+
+    def flush(self):
+        with redis.Redis.from_url(self.url) as client:
+            client.flushall()
+
+
+def free_port():
+    with socket.create_server((HOST, 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def postgres_programs():
+    """The folder that holds both initdb and postgres. Debian keeps it off the PATH."""
+    folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    if initdb := shutil.which("initdb"):
+        folders.append(Path(initdb).resolve().parent)
+    for folder in folders:
+        if all(shutil.which(name, path=folder) for name in ("initdb", "postgres")):
+            return folder
+    raise ProgramMissingError("PostgreSQL is not installed (Debian package postgresql)")
+
+
+def unprivileged_user():
+    """Who runs PostgreSQL, which refuses to run as root; None for the present user."""
+    if not hasattr(os, "geteuid") or os.geteuid() != 0:
+        return None
+    import pwd  # absent on Windows
+
+    return pwd.getpwnam("nobody")
