@@ -1,9 +1,19 @@
 """Names that every layer shares. Importing them loads nothing heavy."""
 
+import unicodedata
+from collections.abc import Iterable
 from enum import StrEnum
 
 STYLES = ("seal", "clerical", "standard", "semi-cursive", "cursive")
 NO_WRITING = "no writing found"
+
+_OTHER_NAMES = {
+    "seal": "zhuan zhuanshu tensho 篆 篆书 篆書 篆体 篆體",
+    "clerical": "official lishu reisho 隶 隸 隷 隶书 隸書 隷書 隶体 隸體",
+    "standard": "regular kai kaishu kaisho 楷 楷书 楷書 楷体 楷體 正楷 真书 真書",
+    "semi-cursive": "running xing xingshu gyosho gyousho 行 行书 行書",
+    "cursive": "cao caoshu sosho sousho 草 草书 草書",
+}
 
 
 class Search(StrEnum):
@@ -23,3 +33,28 @@ class StyleMethod(StrEnum):
     SIFT = "sift"
     GABOR = "gabor"
     GIST = "gist"
+
+
+def fold(name: str) -> str:
+    """Reduce a typed name to its letters and digits, without case, width or tone marks."""
+    return "".join(c for c in unicodedata.normalize("NFKD", name).casefold() if c.isalnum())
+
+
+class StyleNames:
+    """Turns the ways people write a style's name into the name that we print."""
+
+    def __init__(self, styles: Iterable[str] = STYLES) -> None:
+        self.styles = tuple(styles)
+        self._by_spelling = {
+            fold(spelling) + suffix: style
+            for style in self.styles
+            for spelling in (style, *_OTHER_NAMES.get(style, "").split())
+            for suffix in ("", "script")
+        }
+
+    def find(self, name: str) -> str | None:
+        return self._by_spelling.get(fold(name))
+
+    def unknown(self, name: str) -> str:
+        """The message for a name that `find` does not know."""
+        return f'"{name}" is not a style; use one of {", ".join(self.styles)}'

@@ -1,0 +1,83 @@
+"""Settings, read from CALLIINDEX_* environment variables."""
+
+import difflib
+import os
+from pathlib import Path
+
+import platformdirs
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from calliindex.errors import UsageError
+from calliindex.vocabulary import Search
+
+PREFIX = "CALLIINDEX_"
+
+
+def available_cores() -> int:
+    """The cores that this process may use, which in a container is fewer than the host has."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(
+        default_factory=lambda: platformdirs.user_data_path("calliindex"),
+        description="Folder of the embedded database and of rebuildable index files.",
+    )
+    database_url: SecretStr | None = Field(
+        default=None, description="SQLAlchemy URL. Without one, SQLite in the home folder."
+    )
+    broker_url: SecretStr | None = Field(
+        default=None, description="Redis URL. Without one, a command runs its own jobs."
+    )
+    workers: int = Field(
+        default_factory=available_cores, ge=1, description="Processes that run jobs."
+    )
+    lease_seconds: float = Field(
+        default=30, ge=1, description="How long a silent worker keeps its jobs."
+    )
+    search: Search = Field(default=Search.IVF, description="The nearest-neighbour index.")
+    filter_k: int = Field(
+        default=1,
+        ge=0,
+        le=100,
+        description="Neighbours that must agree to keep a point; 0 keeps all.",
+    )
+    vote_k: int = Field(default=10, ge=1, le=500, description="Neighbours asked by a query point.")
+    vote_threshold: float = Field(
+        default=0.4, ge=0, lt=1, description="F: a point votes when its confidence is above this."
+    )
+    max_file_mb: int = Field(default=2048, ge=1, description="The largest file, in megabytes.")
+    max_megapixels: int = Field(default=400, ge=1, description="The largest page.")
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+    @field_validator("broker_url")
+    @classmethod
+    def _redis_only(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("redis://", "rediss://")):
+            raise ValueError("it should start with redis:// or rediss://")
+        return url
+
+
+def load_settings() -> Settings:
+    """Read the environment. A misspelt name is an error: ignoring it would use another library."""
+    known = [PREFIX + name.upper() for name in Settings.model_fields]
+    for name in os.environ:
+        if name.upper().startswith(PREFIX) and name.upper() not in known:
+            closest = difflib.get_close_matches(name.upper(), known, n=1, cutoff=0)[0]
+            raise UsageError(f"{name} is not a setting; unset it, or did you mean {closest}?")
+    try:
+        return Settings()
+    except ValidationError as error:
+        # The value is left out because it may hold a password.
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+        raise UsageError(f"Change {PREFIX}{str(first['loc'][0]).upper()}: {cause}.") from None

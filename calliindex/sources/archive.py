@@ -1,0 +1,40 @@
+"""ZIP archives, read member by member without unpacking."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from calliindex.errors import BadInputError
+from calliindex.settings import Settings
+from calliindex.sources.base import Entry
+from calliindex.sources.limits import check_file_size
+
+
+class ZipArchive:
+    def __init__(self, file: Path, archive: zipfile.ZipFile, settings: Settings) -> None:
+        self.root = str(file)
+        self.name = file.stem
+        self._archive = archive
+        self._settings = settings
+
+    def entries(self) -> Iterator[Entry]:
+        for member in self._archive.infolist():
+            if not member.is_dir():
+                yield Entry(
+                    uri=f"{self.root}!/{member.filename}",
+                    path=member.filename,
+                    stamp=f"{member.file_size}:{member.CRC}",
+                    read=partial(self._read, member),
+                )
+
+    def find(self, path: str) -> Entry | None:
+        return next((entry for entry in self.entries() if entry.path.lower() == path), None)
+
+    def _read(self, member: zipfile.ZipInfo) -> bytes:
+        check_file_size(member.file_size, self._settings)
+        try:
+            return self._archive.read(member)
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise BadInputError(f"cannot be read from the archive: {error}") from error

@@ -1,0 +1,45 @@
+"""What every kind of source yields."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """What a person has said about one file."""
+
+    style: str | None = None
+    writer: str | None = None
+    character: str | None = None
+    work: str | None = None
+    fields: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One file of a source."""
+
+    uri: str
+    """Names this file among all sources."""
+    path: str
+    """Relative to the source's root, with forward slashes. Sheets refer to this."""
+    stamp: str
+    """Changes whenever the content may have, and is known without reading it."""
+    read: Callable[[], bytes]
+    """Raises `BadInputError`. Valid only while its source is open."""
+
+
+class Source(Protocol):
+    @property
+    def root(self) -> str:
+        """What to open to get this source again."""
+
+    @property
+    def name(self) -> str:
+        """The folder or archive's own name, which may name a style; empty for a lone file."""
+
+    def entries(self) -> Iterator[Entry]: ...
+
+    def find(self, path: str) -> Entry | None:
+        """The file with this name directly under the root, in any letter case."""

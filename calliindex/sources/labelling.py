@@ -1,0 +1,50 @@
+"""Which files of a source are scans, and what their labels are."""
+
+from dataclasses import dataclass, field, replace
+
+from calliindex.errors import BadInputError
+from calliindex.sources.base import Labels, Source
+from calliindex.sources.sheet import Sheet
+from calliindex.sources.table import read_table
+from calliindex.vocabulary import StyleNames
+
+SHEET_NAME = "labels.csv"
+_SYSTEM_NAMES = {"thumbs.db", "desktop.ini", ".ds_store", "__macosx"}
+
+
+def is_system_file(path: str) -> bool:
+    """Whether an operating system left this file, not a person."""
+    return any(part in _SYSTEM_NAMES or part.startswith("._") for part in path.lower().split("/"))
+
+
+def own_sheet(source: Source, styles: StyleNames) -> Sheet | None:
+    """The sheet at the source's root, if it has one."""
+    entry = source.find(SHEET_NAME)
+    if entry is None:
+        return None
+    try:
+        return Sheet(entry.path, read_table(entry.read()), styles)
+    except BadInputError as error:
+        raise BadInputError(f"{entry.path}: {error}") from error
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """Labels from the sheet first, then from the command's options, then from folder names."""
+
+    source_name: str
+    styles: StyleNames
+    sheet: Sheet | None = None
+    defaults: Labels = field(default_factory=Labels)
+
+    def labels(self, path: str) -> Labels:
+        said = self.sheet.labels(path) if self.sheet else Labels()
+        return replace(
+            said,
+            style=said.style or self.defaults.style or self._folder_style(path),
+            writer=said.writer or self.defaults.writer,
+        )
+
+    def _folder_style(self, path: str) -> str | None:
+        folders = [self.source_name, *path.split("/")[:-1]]
+        return next(filter(None, map(self.styles.find, reversed(folders))), None)

@@ -1,0 +1,67 @@
+"""A label sheet, matched against the files of a source."""
+
+import posixpath
+import unicodedata
+from collections.abc import Iterator
+
+from calliindex.errors import BadInputError
+from calliindex.sources.base import Labels
+from calliindex.sources.table import Row
+from calliindex.vocabulary import StyleNames
+
+
+def path_key(path: str) -> str:
+    """The same for every way of typing one relative path."""
+    return posixpath.normpath(unicodedata.normalize("NFC", path).replace("\\", "/"))
+
+
+class Sheet:
+    def __init__(self, name: str, rows: list[Row], styles: StyleNames) -> None:
+        self.name = name
+        self._styles = styles
+        self._rows: dict[str, list[Row]] = {}
+        for row in rows:
+            self._rows.setdefault(path_key(row.cells.get("path", "")), []).append(row)
+        self._matched: set[str] = set()
+
+    def labels(self, path: str) -> Labels:
+        """What the sheet says of a file. Raises `BadInputError` where that is unclear."""
+        key = path_key(path)
+        if key not in self._rows:
+            return Labels()
+        self._matched.add(key)
+        said: dict[str, tuple[str, int]] = {}
+        for row in self._rows[key]:
+            for column, value in self._read(row).items():
+                earlier, number = said.setdefault(column, (value, row.number))
+                if earlier != value:
+                    raise BadInputError(
+                        f"{self.name} rows {number} and {row.number} disagree on its {column}: "
+                        f'"{earlier}" or "{value}"'
+                    )
+        cells = {column: value for column, (value, _) in said.items()}
+        return Labels(
+            style=cells.pop("style", None),
+            writer=cells.pop("writer", None),
+            character=cells.pop("character", None),
+            work=cells.pop("work", None),
+            fields=cells,
+        )
+
+    def unmatched(self) -> Iterator[str]:
+        """A message for each row that no call to `labels` has asked for."""
+        for key, rows in self._rows.items():
+            if key not in self._matched:
+                for row in rows:
+                    path = row.cells.get("path")
+                    cause = f'no file is named "{path}"' if path else "it has no path"
+                    yield f"row {row.number}: {cause}"
+
+    def _read(self, row: Row) -> dict[str, str]:
+        cells = {column: value for column, value in row.cells.items() if column != "path"}
+        if name := cells.get("style"):
+            style = self._styles.find(name)
+            if style is None:
+                raise BadInputError(f"{self.name} row {row.number}: {self._styles.unknown(name)}")
+            cells["style"] = style
+        return cells

@@ -1,0 +1,107 @@
+"""The published neighbour filter, and its incremental form.
+
+A point is kept when its k nearest other points all have its style. Points are judged against the
+unfiltered library, and a tie with the k-th neighbour counts as a neighbour, so the outcome
+depends on neither the order of arrival nor the order in which an index breaks ties.
+
+Each verdict comes with a radius: the distance to the k-th neighbour or to the nearest point of
+another style, whichever is less. Nothing farther away can change the verdict, so after a change
+only the points with a changed point inside their radius are judged again.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calliindex.search.base import Index, Points
+from calliindex.search.factory import build_index
+from calliindex.vocabulary import Search
+
+_BATCH = 65_536
+_SCAN_BELOW_QUERIES = 2_000
+"""For fewer queries than this, scanning the library costs less than indexing it."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    keep: NDArray[np.bool_]
+    radius: NDArray[np.float32]
+    """Squared. NaN marks a point that has not been judged yet."""
+
+    @classmethod
+    def pending(cls, count: int) -> "Judgement":
+        return cls(np.zeros(count, bool), np.full(count, np.nan, np.float32))
+
+
+def judge(points: Points, point_styles: NDArray[np.integer], k: int, search: Search) -> Judgement:
+    """Judge (n, 128) points with (n,) style numbers from scratch. With k = 0 all are kept."""
+    return rejudge(points, point_styles, Judgement.pending(len(points)), points[:0], k, search)
+
+
+def rejudge(
+    points: Points,
+    point_styles: NDArray[np.integer],
+    before: Judgement,
+    departed: Points,
+    k: int,
+    search: Search,
+) -> Judgement:
+    """Judge the pending points, and those near a pending or a departed one.
+
+    A relabelled point is a pending one.
+    """
+    if k == 0:
+        return Judgement(np.ones(len(points), bool), np.zeros(len(points), np.float32))
+    after = Judgement(before.keep.copy(), before.radius.copy())
+    affected = affected_points(points, before, departed, search)
+    if len(affected):
+        index = build_index(
+            search if len(affected) >= _SCAN_BELOW_QUERIES else Search.LINEAR, points
+        )
+        for ids in _batches(affected):
+            after.keep[ids], after.radius[ids] = _verdicts(index, points, point_styles, ids, k)
+    return after
+
+
+def affected_points(
+    points: Points, before: Judgement, departed: Points, search: Search
+) -> NDArray[np.intp]:
+    """The positions of the points whose verdict a change can reach."""
+    affected = np.isnan(before.radius)
+    settled = np.flatnonzero(~affected)
+    if len(settled) and (affected.any() or len(departed)):
+        changed = np.concatenate([points[affected], departed])
+        index = build_index(
+            search if len(changed) >= _SCAN_BELOW_QUERIES else Search.LINEAR, changed
+        )
+        for ids in _batches(settled):
+            affected[ids] = index.search(points[ids], 1).distances[:, 0] <= before.radius[ids]
+    return np.flatnonzero(affected)
+
+
+def _verdicts(
+    index: Index,
+    points: Points,
+    point_styles: NDArray[np.integer],
+    ids: NDArray[np.intp],
+    k: int,
+    spare: int = 2,
+) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
+    """Keep flags and radii for `ids`, from their k + `spare` nearest points."""
+    found = index.search(points[ids], k + spare)
+    others = np.where(found.ids == ids[:, None], np.inf, found.distances)
+    foreign = (point_styles[found.ids] != point_styles[ids, None]) & (found.ids >= 0)
+    to_kth = np.sort(others, axis=1)[:, k - 1]
+    to_foreign = np.where(foreign, others, np.inf).min(axis=1)
+    keep = (to_foreign > to_kth) | np.isinf(to_foreign)
+    radius = np.minimum(to_kth, to_foreign).astype(np.float32)
+    # A tie that runs off the end of the list may hide a point of another style.
+    tied = keep & (found.distances[:, -1] <= to_kth) & np.isfinite(to_kth)
+    if tied.any():
+        keep[tied], radius[tied] = _verdicts(index, points, point_styles, ids[tied], k, spare * 8)
+    return keep, radius
+
+
+def _batches(ids: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+    return [ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH)]
