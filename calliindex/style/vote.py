@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from calliindex.search.index import Index
+from calliindex.search.base import Index
 from calliindex.style.sift import Points
 
 
