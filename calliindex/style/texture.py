@@ -95,6 +95,6 @@ def _filter_bank() -> Vector:
     return np.asarray(radial[:, None] * angular, np.float32).reshape(-1, SIDE, SIDE)
 
 
-def _unit(energies: Vector) -> Vector:
+def _unit(energies: NDArray[np.floating]) -> Vector:
     """Square roots of the energies' shares, so Euclidean distance is Hellinger distance."""
-    return np.sqrt(energies / max(float(energies.sum()), 1e-9), dtype=np.float32)
+    return np.asarray(np.sqrt(energies / max(float(energies.sum()), 1e-9)), np.float32)
