@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,3 +75,15 @@ def sample_rows(rows: NDArray[np.uint8], limit: int) -> NDArray[np.uint8]:
     if len(rows) <= limit:
         return rows
     return rows[np.sort(np.random.default_rng(SEED).choice(len(rows), limit, replace=False))]
+
+
+def save_arrays(folder: Path, **arrays: NDArray[Any]) -> None:
+    """Write each array as NAME.npy."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, array in arrays.items():
+        np.save(folder / f"{name}.npy", array, allow_pickle=False)
+
+
+def map_array(folder: Path, name: str) -> NDArray[Any]:
+    """Memory-map NAME.npy, read-only."""
+    return np.asarray(np.lib.format.open_memmap(folder / f"{name}.npy", mode="r"))
