@@ -11,3 +11,14 @@ class UsageError(CalliindexError):
 
 class BadInputError(CalliindexError):
     """One file cannot be used. The message gives the cause; the caller adds the file's name."""
+
+
+class UnavailableError(CalliindexError):
+    """The database or the broker failed. The work itself is sound and can be tried again."""
+
+
+def explain(error: CalliindexError | OSError) -> str:
+    if isinstance(error, OSError):
+        subject = error.filename or "a file"
+        return f"Cannot use {subject} ({error.strerror or error}); mend that and run this again."
+    return str(error)

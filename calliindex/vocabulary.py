@@ -35,6 +35,14 @@ class StyleMethod(StrEnum):
     GIST = "gist"
 
 
+class JobState(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    DONE = "done"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
 def fold(name: str) -> str:
     """Reduce a typed name to its letters and digits, without case, width or tone marks."""
     return "".join(c for c in unicodedata.normalize("NFKD", name).casefold() if c.isalnum())
@@ -58,3 +66,8 @@ class StyleNames:
     def unknown(self, name: str) -> str:
         """The message for a name that `find` does not know."""
         return f'"{name}" is not a style; use one of {", ".join(self.styles)}'
+
+
+def style_order(style: str) -> tuple[int, str]:
+    """A sort key: the five styles as they arose, then any others by name."""
+    return (STYLES.index(style) if style in STYLES else len(STYLES), style)

@@ -1,12 +1,17 @@
 import os
 import secrets
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from calliindex.cli.main import main
+from calliindex.jobs.pool import LocalPool
+from calliindex.services.context import open_context
 from tests.prerequisites import missing
 from tests.servers import PostgresServer, ProgramMissingError, RedisServer
+from tests.support import Result, drain
 
 settings.register_profile("repeatable", derandomize=True, database=None, deadline=None)
 settings.load_profile("repeatable")
@@ -78,3 +83,32 @@ def redis_url(redis_server):
     redis_server.start()
     redis_server.flush()
     return redis_server.url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def each_database(request, monkeypatch):
+    """Run the test once embedded and once on PostgreSQL."""
+    if request.param == "postgresql":
+        monkeypatch.setenv("CALLIINDEX_DATABASE_URL", request.getfixturevalue("postgres_url"))
+    return request.param
+
+
+@pytest.fixture
+def context(each_database):
+    with open_context() as opened:
+        yield opened
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Call the command in this process, jobs included, which saves starting a pool each time."""
+    monkeypatch.setattr(LocalPool, "tend", lambda pool, *_: drain(pool._context))
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["calliindex", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        return Result(exit_.value.code or 0, *capsys.readouterr())
+
+    return call

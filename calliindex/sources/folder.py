@@ -15,7 +15,9 @@ def read_file(path: Path, settings: Settings) -> bytes:
     try:
         check_file_size(path.stat().st_size, settings)
         if not path.is_file():
-            raise BadInputError("not a regular file")
+            raise BadInputError(
+                "the folder has no images" if path.is_dir() else "not a regular file"
+            )
         return path.read_bytes()
     except OSError as error:
         raise BadInputError(f"cannot be read: {error.strerror}") from error

@@ -17,13 +17,13 @@ def is_system_file(path: str) -> bool:
     return any(part in _SYSTEM_NAMES or part.startswith("._") for part in path.lower().split("/"))
 
 
-def own_sheet(source: Source, styles: StyleNames) -> Sheet | None:
+def own_sheet(source: Source, styles: StyleNames, encoding: str | None = None) -> Sheet | None:
     """The sheet at the source's root, if it has one."""
     entry = source.find(SHEET_NAME)
     if entry is None:
         return None
     try:
-        return Sheet(entry.path, read_table(entry.read()), styles)
+        return Sheet(entry.path, read_table(entry.read(), encoding), styles)
     except BadInputError as error:
         raise BadInputError(f"{entry.path}: {error}") from error
 

@@ -1,0 +1,4 @@
+from calliindex.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""The images that a query names."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Images = Annotated[list[Path], typer.Argument(help="Image files, or folders of them.")]
+
+_NOT_IMAGES = {".csv", ".tsv", ".xlsx", ".txt", ".md", ".json", ".xml"}
+
+
+def expand(paths: Sequence[Path]) -> Iterator[Path]:
+    """Each file, with a folder standing for the images in it. An empty folder stays, to fail."""
+    from calliindex.sources.labelling import is_system_file
+
+    for path in paths:
+        inside = sorted(path.rglob("*")) if path.is_dir() else []
+        yield from [
+            file
+            for file in inside
+            if file.is_file()
+            and file.suffix.lower() not in _NOT_IMAGES
+            and not is_system_file(file.relative_to(path).as_posix())
+        ] or [path]

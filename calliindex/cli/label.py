@@ -1,0 +1,86 @@
+"""`calliindex label`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from calliindex.cli.enqueue import report_library_failures
+from calliindex.cli.output import AsJson, Failures, Wait, print_records
+from calliindex.errors import BadInputError
+
+if TYPE_CHECKING:
+    from calliindex.services.context import Context
+
+app = typer.Typer(help="See and change the styles of images in the library.", no_args_is_help=True)
+
+Images = Annotated[
+    list[str], typer.Argument(help="Each a file, a path within a source, or the start of a hash.")
+]
+
+
+@app.command("list")
+def list_(
+    style: Annotated[str | None, typer.Option(help="Only images of this style.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List images with their label, or else their predicted style."""
+    from calliindex.services import labels
+    from calliindex.services.context import open_context
+
+    with open_context() as context:
+        listing = labels.list_images(context, labels.known_style(style) if style else None)
+        print_records(listing, ("image", "path", "style", "predicted", "confidence"), as_json)
+
+
+@app.command("set")
+def set_(
+    images: Images,
+    style: Annotated[str, typer.Argument(help="The style to give them.")],
+    wait: Wait = False,
+) -> None:
+    """Label or relabel images."""
+    from calliindex.services import labels
+
+    with _changing(images, wait) as (context, ids):
+        labels.set_style(context, ids, labels.known_style(style))
+
+
+@app.command()
+def remove(
+    images: Images,
+    delete_images: Annotated[
+        bool, typer.Option("--delete-images", help="Delete the stored images too.")
+    ] = False,
+    wait: Wait = False,
+) -> None:
+    """Take images' styles away, so that they stop voting and are classified instead."""
+    from calliindex.services import labels
+
+    with _changing(images, wait) as (context, ids):
+        if delete_images:
+            with context.database.write() as session:
+                labels.remove_images(session, ids)
+        else:
+            labels.set_style(context, ids, None)
+
+
+@contextmanager
+def _changing(names: list[str], wait: bool) -> Iterator[tuple["Context", list[int]]]:
+    """Find the images, let the caller change them, then have the library follow."""
+    from calliindex.jobs.dispatch import Dispatcher
+    from calliindex.services.context import open_context
+    from calliindex.services.labels import find_image
+
+    with open_context() as context, Failures() as failures:
+        dispatcher = Dispatcher(context)
+        ids = []
+        for name in names:
+            try:
+                ids.append(find_image(context, name))
+            except BadInputError as error:
+                failures.add(name, error)
+        yield context, ids
+        dispatcher.run(wait)
+        report_library_failures(context)

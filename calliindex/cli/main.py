@@ -1,0 +1,37 @@
+"""The `calliindex` command. Commands import what is heavy when they run, so help is instant."""
+
+import sys
+
+import typer
+
+from calliindex.cli import benchmark, db, demo, enqueue, jobs, label, query, servers, status
+from calliindex.cli.output import say
+from calliindex.errors import CalliindexError, UsageError, explain
+
+app = typer.Typer(
+    name="calliindex",
+    help="Index calligraphy and handwriting by script style and writer.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(demo.demo)
+app.command()(enqueue.enqueue)
+app.command()(status.status)
+app.command()(enqueue.reindex)
+app.command()(servers.worker)
+app.command()(servers.beat)
+app.add_typer(query.app, name="query")
+app.add_typer(label.app, name="label")
+app.add_typer(jobs.app, name="jobs")
+app.add_typer(benchmark.app, name="benchmark")
+app.add_typer(db.app, name="db")
+
+
+def main() -> None:
+    try:
+        app()
+    except (CalliindexError, OSError) as error:
+        say(explain(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,62 @@
+"""Getting queued jobs done, by whichever runner the settings choose."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from calliindex.jobs.pool import LocalPool
+from calliindex.progress import progress
+from calliindex.services.context import Context
+from calliindex.store import queue
+from calliindex.store.models import JobKind
+
+_TITLES = {
+    JobKind.INGEST: "Describing files",
+    JobKind.REFILTER: "Filtering and indexing",
+    JobKind.CLASSIFY: "Classifying",
+}
+_POLL_SECONDS = 0.1
+_SWEEP_SECONDS = 0.5
+
+
+class Dispatcher:
+    """Made before any job is queued, so that a wrong broker stops a command before it acts."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._broker = None
+        if context.settings.broker_url:
+            from calliindex.jobs.broker import Broker, make_app
+
+            self._broker = Broker(make_app(context.settings))
+            self._broker.check()
+
+    def run(self, wait: bool) -> None:
+        """With no broker, do the jobs. With one, wake its workers, and wait if asked to."""
+        if broker := self._broker:
+            broker.wake(self._context)
+            if wait:
+                self._wait(lambda *_: broker.wake(self._context), " (on `calliindex worker`)")
+        else:
+            with closing(LocalPool(self._context)) as pool:
+                self._wait(pool.tend)
+
+    def _wait(self, tend: Callable[[JobKind, int], None], where: str = "") -> None:
+        """Wait for the jobs queued so far and those they lead to, but not for later deliveries."""
+        database = self._context.database
+        with progress() as advance:
+            for kind in JobKind:
+                with database.read() as session:
+                    start = queue.now(session)
+                    total = left = queue.count_open(session, kind, start)
+                next_sweep = 0.0
+                while left:
+                    if time.monotonic() >= next_sweep:
+                        next_sweep = time.monotonic() + _SWEEP_SECONDS
+                        with database.write() as session:
+                            queue.recover_expired(session)
+                        tend(kind, left)
+                    advance(_TITLES[kind] + where, total - left, total)
+                    time.sleep(_POLL_SECONDS)
+                    with database.read() as session:
+                        left = queue.count_open(session, kind, start)

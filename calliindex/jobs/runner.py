@@ -1,0 +1,70 @@
+"""Running one batch of jobs. Celery and the local pool both call this."""
+
+import importlib
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from calliindex.errors import UnavailableError
+from calliindex.services.context import Context
+from calliindex.store import queue
+from calliindex.store.models import JobKind
+
+BATCH_SIZE = {JobKind.INGEST: 64, JobKind.REFILTER: 1, JobKind.CLASSIFY: 128}
+
+log = logging.getLogger(__name__)
+
+
+def run_batch(context: Context, kind: JobKind, worker: str) -> bool:
+    """Claim, do and close a batch. Returns whether there was one.
+
+    The service named after the kind has a slow `prepare`, which only reads, and a quick `save`.
+    `save` commits together with the closing of the jobs, so running a batch twice does no harm.
+    """
+    database = context.database
+    with database.read() as session:
+        if not queue.count_ready(session, kind, 1):
+            return False
+    body = importlib.import_module(f"calliindex.services.{kind}")
+    with database.write() as session:
+        subjects = queue.claim(
+            session, kind, worker, BATCH_SIZE[kind], context.settings.lease_seconds
+        )
+    if not subjects:
+        return False
+    try:
+        with _heartbeat(context, worker):
+            result = body.prepare(context, subjects)
+            with database.write() as session:
+                queue.finish(session, worker, subjects, body.save(session, result))
+    except queue.LeaseLostError:
+        with database.write() as session:
+            queue.release(session, worker)
+    except (UnavailableError, OSError):
+        with suppress(UnavailableError), database.write() as session:
+            queue.release(session, worker)
+        raise
+    except Exception as error:
+        log.exception("A batch of %s jobs failed", kind)
+        with database.write() as session:
+            queue.abandon(session, worker, f"{type(error).__name__}: {error}".splitlines()[0])
+    return True
+
+
+@contextmanager
+def _heartbeat(context: Context, worker: str) -> Iterator[None]:
+    """Renew the worker's leases, so that they can be short however long the work is."""
+    lease = context.settings.lease_seconds
+    finished = threading.Event()
+
+    def beat() -> None:
+        while not finished.wait(lease / 3):
+            with suppress(UnavailableError), context.database.write() as session:
+                queue.renew(session, worker, lease)
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()

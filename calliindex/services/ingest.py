@@ -1,0 +1,173 @@
+"""The ingest job: turn stored bytes into an image with characters, and apply its labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import insert, select
+from sqlalchemy.orm import Session
+
+from calliindex.errors import BadInputError
+from calliindex.services.context import Context
+from calliindex.services.describe import Description, describe_file
+from calliindex.store import originals, queue
+from calliindex.store.models import Character, Descriptor, Image, JobKind, Label, Location, Page
+from calliindex.store.queue import Outcome
+from calliindex.store.sql import upsert
+from calliindex.vocabulary import NO_WRITING, JobState
+
+
+@dataclass(frozen=True)
+class Decoded:
+    size: int
+    description: Description
+
+
+@dataclass(frozen=True)
+class Batch:
+    locations: dict[int, str]
+    """The hash that each location had when the batch began."""
+    decoded: dict[str, Decoded]
+    """By hash, for the files that were not images yet."""
+    faults: dict[str, str]
+
+
+def prepare(context: Context, location_ids: Sequence[int]) -> Batch:
+    with context.database.read() as session:
+        rows = session.execute(
+            select(Location.id, Location.sha256, Image.id)
+            .outerjoin(Image, Image.sha256 == Location.sha256)
+            .where(Location.id.in_(location_ids))
+        ).all()
+    batch = Batch({location: sha256 for location, sha256, _ in rows if sha256}, {}, {})
+    stored = {sha256 for _, sha256, image_id in rows if image_id}
+    for sha256 in {sha256 for sha256 in batch.locations.values() if sha256 not in stored}:
+        try:
+            with context.database.read() as session:
+                data = originals.get(session, sha256)
+            batch.decoded[sha256] = Decoded(len(data), describe_file(data, context.settings))
+        except BadInputError as error:
+            batch.faults[sha256] = str(error)
+    return batch
+
+
+def save(session: Session, batch: Batch) -> dict[int, Outcome]:
+    locations = session.scalars(
+        select(Location)
+        .where(Location.id.in_(batch.locations))
+        .order_by(Location.uri)
+        .with_for_update()
+    ).all()
+    created = _insert_images(session, batch.decoded)
+    for sha256 in batch.faults:
+        originals.discard(session, sha256)
+    rows = session.execute(
+        select(Image.sha256, Label)
+        .join(Label)
+        .where(Image.sha256.in_(batch.locations.values()))
+        .order_by(Image.sha256)
+        .with_for_update(of=Label)
+    )
+    labels = dict(rows.all())
+    styles_before = {sha256: label.style for sha256, label in labels.items()}
+
+    outcomes = {}
+    for location in locations:
+        sha256 = batch.locations[location.id]
+        if location.sha256 != sha256:
+            continue  # The file changed meanwhile, and its job will run again.
+        if sha256 not in labels:
+            cause = batch.faults.get(sha256, "it was removed meanwhile; enqueue it again")
+            outcomes[location.id] = Outcome(JobState.FAILED, cause)
+            continue
+        is_copy = sha256 not in created and location.applied is None
+        note = _apply_labels(location, labels[sha256])
+        if is_copy:
+            reason = "; ".join(filter(None, ["the image is already in the library", note]))
+            outcomes[location.id] = Outcome(JobState.SKIPPED, reason)
+        elif sha256 in created and not batch.decoded[sha256].description.characters:
+            outcomes[location.id] = Outcome(reason=NO_WRITING)
+        else:
+            outcomes[location.id] = Outcome(reason=note)
+        created.discard(sha256)
+
+    if any(label.style != styles_before[sha256] for sha256, label in labels.items()):
+        queue.request(session, JobKind.REFILTER)
+    unlabelled = [
+        label.image_id
+        for sha256, label in labels.items()
+        if label.style is None and (sha256 in batch.decoded or styles_before[sha256])
+    ]
+    queue.request(session, JobKind.CLASSIFY, unlabelled)
+    return outcomes
+
+
+def _insert_images(session: Session, decoded: dict[str, Decoded]) -> set[str]:
+    """Store the images that no other worker has stored first, and return their hashes."""
+    if not decoded:
+        return set()
+    images = session.execute(
+        upsert(session, Image)
+        .values([{"sha256": sha256, "size": decoded[sha256].size} for sha256 in sorted(decoded)])
+        .on_conflict_do_nothing()
+        .returning(Image.id, Image.sha256)
+    ).all()
+    if images:
+        session.execute(insert(Label), [{"image_id": image_id} for image_id, _ in images])
+        _insert_descriptions(session, {id_: decoded[sha256].description for id_, sha256 in images})
+    return {sha256 for _, sha256 in images}
+
+
+def _insert_descriptions(session: Session, descriptions: dict[int, Description]) -> None:
+    pages = [
+        {"image_id": image_id, "number": number, "width": width, "height": height}
+        for image_id, description in descriptions.items()
+        for number, (width, height) in enumerate(description.page_sizes, start=1)
+    ]
+    session.execute(insert(Page), pages)
+    characters = {
+        (image_id, position): character
+        for image_id, description in descriptions.items()
+        for position, character in enumerate(description.characters)
+    }
+    if not characters:
+        return
+    stored = session.execute(
+        insert(Character).returning(Character.id, Character.image_id, Character.position),
+        [
+            {"image_id": image_id, "position": position, "page": character.page}
+            | dict(zip(("x", "y", "width", "height"), map(int, character.box), strict=True))
+            | {"point_count": len(character.sift)}
+            for (image_id, position), character in characters.items()
+        ],
+    )
+    session.execute(
+        insert(Descriptor),
+        [
+            {"character_id": character_id}
+            | {
+                name: getattr(characters[image_id, position], name).tobytes()
+                for name in ("sift", "gabor", "gist")
+            }
+            for character_id, image_id, position in stored
+        ],
+    )
+
+
+def _apply_labels(location: Location, label: Label) -> str | None:
+    """Apply what is newly said at this location. Returns a note if that met an older label."""
+    before = location.applied or {}
+    news: dict[str, Any] = {k: v for k, v in location.said.items() if before.get(k) != v}
+    notes = []
+    if label.corrected and location.applied is None and "style" in news:
+        if news.pop("style") != label.style:
+            notes.append("its corrected style was kept")
+    elif "style" in news:
+        label.corrected = False
+    label.fields = label.fields | news.pop("fields", {})
+    for column, value in news.items():
+        if (old := getattr(label, column)) not in (None, value):
+            notes.append(f'its {column} changed from "{old}" to "{value}"')
+        setattr(label, column, value)
+    location.applied = before | location.said
+    return "; ".join(notes) or None

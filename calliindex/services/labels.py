@@ -1,0 +1,103 @@
+"""Changing labels and removing images. The library follows through its jobs."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, delete, func, or_, select, update
+from sqlalchemy.orm import Session
+
+from calliindex.errors import BadInputError, UsageError
+from calliindex.services.context import Context
+from calliindex.sources.folder import read_file
+from calliindex.sources.sheet import path_key
+from calliindex.store import originals, queue
+from calliindex.store.models import Character, Image, JobKind, Label, Location, Prediction
+from calliindex.store.queue import Outcome
+from calliindex.store.sql import chunked
+from calliindex.vocabulary import JobState, StyleNames
+
+
+@dataclass(frozen=True)
+class Listing:
+    image: str
+    path: str | None
+    style: str | None
+    predicted: str | None
+    confidence: float | None
+
+
+def find_image(context: Context, name: str) -> int:
+    """The id of the image meant by a local file, a path in a source, or the start of a hash."""
+    which: ColumnElement[bool]
+    if Path(name).is_file():
+        which = Image.sha256 == hashlib.sha256(read_file(Path(name), context.settings)).hexdigest()
+    else:
+        uris = [name, str(Path(name).resolve())]
+        seen = or_(Location.uri.in_(uris), Location.path.in_([name, path_key(name)]))
+        which = Image.sha256.in_(select(Location.sha256).where(seen))
+        if re.fullmatch("[0-9a-f]{8,64}", name):
+            which |= Image.sha256.between(name, name.ljust(64, "f"))
+    with context.database.read() as session:
+        ids = session.scalars(select(Image.id).where(which).limit(2)).all()
+    if len(ids) > 1:
+        raise BadInputError("it names several images; use a hash from `calliindex label list`")
+    if not ids:
+        raise BadInputError("no such image in the library")
+    return ids[0]
+
+
+def known_style(name: str) -> str:
+    styles = StyleNames()
+    if style := styles.find(name):
+        return style
+    raise UsageError(styles.unknown(name) + ".")
+
+
+def set_style(context: Context, image_ids: Sequence[int], style: str | None) -> None:
+    """Label the images, or with None take their style away and have it predicted."""
+    with context.database.write() as session:
+        for ids in chunked(image_ids):
+            session.execute(
+                update(Label).where(Label.image_id.in_(ids)).values(style=style, corrected=True)
+            )
+        queue.request(session, JobKind.REFILTER)
+        if style is None:
+            queue.request(session, JobKind.CLASSIFY, image_ids)
+
+
+def remove_images(session: Session, image_ids: Sequence[int]) -> None:
+    """Delete the images with their originals and all that was derived from them."""
+    for ids in chunked(image_ids):
+        hashes = session.scalars(select(Image.sha256).where(Image.id.in_(ids))).all()
+        locations = session.scalars(
+            update(Location)
+            .where(Location.sha256.in_(hashes))
+            .values(applied=None, said={})
+            .returning(Location.id)
+        ).all()
+        session.execute(delete(Image).where(Image.id.in_(ids)))
+        for sha256 in hashes:
+            originals.discard(session, sha256)
+        removed = Outcome(JobState.SKIPPED, "removed from the library")
+        queue.record(session, dict.fromkeys(locations, removed))
+    queue.request(session, JobKind.REFILTER)
+
+
+def list_images(context: Context, style: str | None = None) -> Iterator[Listing]:
+    """Each image with its label and its prediction; with `style`, those that have it as either."""
+    path = select(func.min(Location.path)).where(Location.sha256 == Image.sha256).scalar_subquery()
+    query = (
+        select(Image.sha256, path, Label.style, Prediction.style, Prediction.confidence)
+        .join(Label, Label.image_id == Image.id)
+        .outerjoin(Character, (Character.image_id == Image.id) & (Character.position == 0))
+        .outerjoin(Prediction, (Prediction.character_id == Character.id) & Label.style.is_(None))
+        .order_by(Image.id)
+    )
+    if style:
+        query = query.where(func.coalesce(Label.style, Prediction.style) == style)
+    with context.database.read() as session:
+        for row in session.execute(query.execution_options(yield_per=1000)):
+            yield Listing(*row)

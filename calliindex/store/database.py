@@ -1,0 +1,122 @@
+"""Connections and transactions."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
+from sqlalchemy.orm import Session
+
+from calliindex.errors import UnavailableError, UsageError
+from calliindex.settings import Settings
+
+_CONNECT_ADVICE = {
+    "password": "check the user name and password in CALLIINDEX_DATABASE_URL",
+    "does not exist": "create the database and user that CALLIINDEX_DATABASE_URL names",
+}
+
+
+def database_url(settings: Settings) -> URL:
+    if settings.database_url is None:
+        return URL.create("sqlite", database=str(settings.home / "library.sqlite3"))
+    return parse_url(settings.database_url.get_secret_value())
+
+
+def parse_url(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = URL.create("unreadable")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url.set(drivername="sqlite")
+    raise UsageError(
+        "Give the database URL (CALLIINDEX_DATABASE_URL) as "
+        "postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE."
+    )
+
+
+class Database:
+    def __init__(self, url: URL) -> None:
+        self.file = Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
+        if self.file:
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            self.engine = _sqlite_engine(url)
+            self._reader: Engine = self.engine
+            self._writer: Engine = self.engine.execution_options(sqlite_begin="BEGIN IMMEDIATE")
+        else:
+            self.engine = create_engine(
+                url, pool_pre_ping=True, hide_parameters=True, connect_args={"connect_timeout": 5}
+            )
+            self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
+            self._writer = self.engine
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """A session that sees one snapshot throughout."""
+        with self._session(self._reader) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """A transaction that commits at the end of the block, or leaves no trace."""
+        with self._one_writer(), self._session(self._writer) as session:
+            yield session
+            session.commit()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _one_writer(self) -> AbstractContextManager[object]:
+        # SQLite up to 3.51.2 can corrupt its log when one connection writes while another
+        # checkpoints. Checkpoints run within commits, so one lock around both rules that out.
+        if self.file:
+            return FileLock(f"{self.file}.lock").acquire(poll_interval=0.005)
+        return nullcontext()
+
+    @contextmanager
+    def _session(self, engine: Engine) -> Iterator[Session]:
+        connected = False
+        try:
+            with engine.connect() as connection, Session(connection) as session:
+                connected = True
+                session.expire_on_commit = False
+                yield session
+        except (IntegrityError, ProgrammingError):
+            if connected:
+                raise
+            raise UsageError("CALLIINDEX_DATABASE_URL has an option that is not valid.") from None
+        except DBAPIError as error:
+            raise UnavailableError(self._explain(str(error.orig), connected)) from None
+
+    def _explain(self, cause: str, connected: bool) -> str:
+        if self.file:
+            return f"Cannot use {self.file} ({cause}); check the file and the space on its disk."
+        if connected:
+            return f"The database failed ({cause.splitlines()[0]}); check the server and try again."
+        # The driver quotes the URL's parts, and a mistyped URL puts the password in any of them.
+        advice = next(
+            (advice for clue, advice in _CONNECT_ADVICE.items() if clue in cause),
+            "start PostgreSQL or correct CALLIINDEX_DATABASE_URL",
+        )
+        return f"Cannot connect to the database; {advice}."
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": 60})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.isolation_level = None  # The driver's own BEGIN comes too late for a snapshot.
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        connection.exec_driver_sql(connection.get_execution_options().get("sqlite_begin", "BEGIN"))
+
+    return engine

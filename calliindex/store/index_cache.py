@@ -1,0 +1,73 @@
+"""Index files on the local disk. They are caches: any that is missing or damaged is built again."""
+
+import json
+import shutil
+import tempfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+_MANIFEST = "checksums.json"
+
+
+class IndexCache:
+    """The folders of one kind of index, one for each version."""
+
+    def __init__(self, home: Path, kind: str) -> None:
+        self._root = home / "indexes" / kind
+
+    def find(self, version: int, token: str) -> Path | None:
+        """The version's folder, if it is there and whole."""
+        folder = self._root / f"{version}-{token}"
+        try:
+            if json.loads((folder / _MANIFEST).read_bytes()) == _checksums(folder):
+                return folder
+        except (OSError, ValueError):
+            pass
+        return None
+
+    def put(self, version: int, token: str, write: Callable[[Path], None]) -> Path:
+        """Have `write` fill a folder, which then appears at once. Call it under `lock`."""
+        folder = self._root / f"{version}-{token}"
+        self._prune(version)
+        draft = Path(tempfile.mkdtemp(prefix="draft", dir=self._root))
+        try:
+            write(draft)
+            (draft / _MANIFEST).write_text(json.dumps(_checksums(draft)))
+            shutil.rmtree(folder, ignore_errors=True)
+            draft.rename(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        return folder
+
+    def lock(self) -> FileLock:
+        """Held while building, so that processes on one host do not all build the same index."""
+        self._root.mkdir(parents=True, exist_ok=True)
+        return FileLock(self._root / "lock")
+
+    def _prune(self, next_version: int) -> None:
+        """Delete abandoned drafts, and all older versions but the last, which may be answering."""
+        for draft in self._root.glob("draft*"):
+            shutil.rmtree(draft, ignore_errors=True)
+        versions = {
+            folder: int(folder.name.split("-")[0]) for folder in self._root.glob("[0-9]*-*")
+        }
+        last = max((version for version in versions.values() if version < next_version), default=0)
+        for folder, version in versions.items():
+            if version < last:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _checksums(folder: Path) -> dict[str, int]:
+    files = (file for file in folder.rglob("*") if file.is_file() and file.name != _MANIFEST)
+    return {file.relative_to(folder).as_posix(): _crc(file) for file in files}
+
+
+def _crc(file: Path) -> int:
+    checksum = 0
+    with file.open("rb") as stream:
+        while block := stream.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum

@@ -1,0 +1,78 @@
+"""Where files were seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import and_, case, func, select
+from sqlalchemy.orm import Session
+
+from calliindex.store.models import Image, Job, JobKind, Location, Source
+from calliindex.store.sql import upsert
+
+ITS_JOB = and_(Job.kind == JobKind.INGEST, Job.subject == Location.id)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    uri: str
+    path: str
+    stamp: str
+    sha256: str | None
+    """None for a file that was refused, whose location keeps the image that it had."""
+    said: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Known:
+    id: int
+    stamp: str
+    sha256: str | None
+    said: dict[str, Any]
+    state: str
+    is_stored: bool
+
+
+def known(session: Session, uris: Sequence[str]) -> dict[str, Known]:
+    columns = (Location.id, Location.stamp, Location.sha256, Location.said, Job.state)
+    rows = session.execute(
+        select(Location.uri, *columns, Image.id.is_not(None))
+        .join(Job, ITS_JOB)
+        .outerjoin(Image, Image.sha256 == Location.sha256)
+        .where(Location.uri.in_(uris))
+    )
+    return {row[0]: Known(*row[1:]) for row in rows}
+
+
+def put_source(session: Session, root: str, options: dict[str, Any]) -> int:
+    statement = upsert(session, Source).values(root=root, options=options)
+    return session.execute(
+        statement.on_conflict_do_update(
+            index_elements=["root"], set_={"options": statement.excluded.options}
+        ).returning(Source.id)
+    ).scalar_one()
+
+
+def put(session: Session, source_id: int, sightings: Sequence[Sighting]) -> dict[str, int]:
+    """Record the sightings and return their locations' ids by URI."""
+    by_uri = {sighting.uri: sighting for sighting in sightings}
+    statement = upsert(session, Location).values(source_id=source_id)
+    new = statement.excluded
+    refused = new.sha256.is_(None)
+    session.execute(
+        statement.on_conflict_do_update(
+            index_elements=["uri"],
+            set_={
+                "source_id": new.source_id,
+                "path": new.path,
+                "said": new.said,
+                # The stamp vouches for the hash, so they change together.
+                "stamp": case((refused, Location.stamp), else_=new.stamp),
+                "sha256": func.coalesce(new.sha256, Location.sha256),
+                "applied": case((refused | (new.sha256 == Location.sha256), Location.applied)),
+            },
+        ),
+        [vars(by_uri[uri]) for uri in sorted(by_uri)],
+    )
+    ids = session.execute(select(Location.uri, Location.id).where(Location.uri.in_(by_uri)))
+    return dict(ids.all())

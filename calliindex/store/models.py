@@ -1,0 +1,223 @@
+"""The tables. Times are seconds since 1970 by the database's clock; arrays are little-endian."""
+
+from enum import StrEnum
+from typing import Annotated, Any, ClassVar
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    CheckConstraint,
+    Double,
+    ForeignKey,
+    Index,
+    MetaData,
+    String,
+    Text,
+    UniqueConstraint,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+Id = Annotated[int, mapped_column(primary_key=True)]
+Sha256 = Annotated[str, mapped_column(String(64))]
+# Jobs and library entries refer to rows that may be gone, so SQLite must never reuse their ids.
+_NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
+
+
+def _part_of(column: str, **options: Any) -> Any:
+    return mapped_column(ForeignKey(column, ondelete="CASCADE"), **options)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ck": "ck_%(table_name)s_%(constraint_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {str: Text, float: Double, dict[str, Any]: JSON}
+
+
+class OriginalChunk(Base):
+    """A file's bytes, in pieces because `pg_dump` fails on very large values.
+
+    They are stored on arrival, before the image is, so workers need no access to the source.
+    """
+
+    __tablename__ = "original_chunks"
+    sha256: Mapped[Sha256] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    data: Mapped[bytes]
+
+
+class Image(Base):
+    """A file that decoded. It is stored with its pages and characters, or not at all."""
+
+    __tablename__ = "images"
+    __table_args__ = _NEVER_REUSE_IDS
+    id: Mapped[Id]
+    sha256: Mapped[Sha256] = mapped_column(unique=True)
+    size: Mapped[int] = mapped_column(BigInteger)
+
+
+class Page(Base):
+    __tablename__ = "pages"
+    image_id: Mapped[int] = _part_of("images.id", primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    width: Mapped[int]
+    height: Mapped[int]
+
+
+class Source(Base):
+    """Something that was enqueued, with the options needed to read it again."""
+
+    __tablename__ = "sources"
+    id: Mapped[Id]
+    root: Mapped[str] = mapped_column(unique=True)
+    options: Mapped[dict[str, Any]]
+
+
+class Location(Base):
+    """A place where a file was seen, and what was said of it there."""
+
+    __tablename__ = "locations"
+    __table_args__ = _NEVER_REUSE_IDS
+    id: Mapped[Id]
+    uri: Mapped[str] = mapped_column(unique=True)
+    source_id: Mapped[int] = mapped_column(ForeignKey("sources.id"), index=True)
+    path: Mapped[str] = mapped_column(index=True)
+    stamp: Mapped[str]
+    sha256: Mapped[Sha256 | None] = mapped_column(index=True)
+    said: Mapped[dict[str, Any]]
+    applied: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    """The part of `said` that has reached the image, so that it is not imposed twice."""
+
+
+class Character(Base):
+    __tablename__ = "characters"
+    __table_args__ = (UniqueConstraint("image_id", "position"), _NEVER_REUSE_IDS)
+    id: Mapped[Id]
+    image_id: Mapped[int] = _part_of("images.id")
+    position: Mapped[int]
+    page: Mapped[int]
+    x: Mapped[int]
+    y: Mapped[int]
+    width: Mapped[int]
+    height: Mapped[int]
+    point_count: Mapped[int]
+
+
+class Descriptor(Base):
+    """A character's features: SIFT points as uint8 rows, the baselines' vectors as float16."""
+
+    __tablename__ = "descriptors"
+    character_id: Mapped[int] = _part_of("characters.id", primary_key=True)
+    sift: Mapped[bytes]
+    gabor: Mapped[bytes]
+    gist: Mapped[bytes]
+
+
+class Label(Base):
+    """What people say of an image. Predictions are never written here."""
+
+    __tablename__ = "labels"
+    image_id: Mapped[int] = _part_of("images.id", primary_key=True)
+    style: Mapped[str | None] = mapped_column(index=True)
+    corrected: Mapped[bool] = mapped_column(default=False)
+    """The style was set directly, so another copy's sheet does not overrule it."""
+    writer: Mapped[str | None] = mapped_column(index=True)
+    character: Mapped[str | None]
+    work: Mapped[str | None] = mapped_column(index=True)
+    fields: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+
+class Prediction(Base):
+    __tablename__ = "predictions"
+    character_id: Mapped[int] = _part_of("characters.id", primary_key=True)
+    style: Mapped[str | None] = mapped_column(index=True)
+    confidence: Mapped[float]
+    scores: Mapped[dict[str, Any]]
+    model: Mapped[str]
+    library_version: Mapped[int] = mapped_column(BigInteger)
+
+
+class LibraryVersion(Base):
+    """The one row that describes the SIFT library."""
+
+    __tablename__ = "library"
+    __table_args__ = (CheckConstraint("id = 1", name="one_row"),)
+    id: Mapped[Id] = mapped_column(autoincrement=False)
+    version: Mapped[int] = mapped_column(BigInteger)
+    """Grows by the number of characters changed, so a difference measures staleness."""
+    token: Mapped[str]
+    """Random. Names this version's index files, which another database's cannot match."""
+    filter_k: Mapped[int]
+    characters: Mapped[int]
+    points: Mapped[int] = mapped_column(BigInteger)
+    kept: Mapped[int] = mapped_column(BigInteger)
+
+
+class LibraryEntry(Base):
+    """A labelled character as last filtered.
+
+    It has its own copy of the points and no foreign key. So the library stays whole while images
+    come and go, and the next re-filtering can still see where a deleted image's points were.
+    """
+
+    __tablename__ = "library_entries"
+    character_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    rank: Mapped[str]
+    """Orders the library by content, so that it does not depend on the order of arrival."""
+    style: Mapped[str]
+    keep: Mapped[bytes]
+    radius: Mapped[bytes]
+    hash_codes: Mapped[bytes]
+    sift: Mapped[bytes]
+
+
+class HashModel(Base):
+    """The spectral hash that made the entries' codes."""
+
+    __tablename__ = "hash_models"
+    __table_args__ = (CheckConstraint("id = 1", name="one_row"),)
+    id: Mapped[Id] = mapped_column(autoincrement=False)
+    trained_on_points: Mapped[int] = mapped_column(BigInteger)
+    parameters: Mapped[bytes]
+
+
+class JobKind(StrEnum):
+    """In order: each kind uses the results of those before it."""
+
+    INGEST = "ingest"
+    REFILTER = "refilter"
+    CLASSIFY = "classify"
+
+
+class Job(Base):
+    """One row for each thing to do. A file's job stays as its record; others go when done."""
+
+    __tablename__ = "jobs"
+    __table_args__ = (
+        UniqueConstraint("kind", "subject"),
+        Index(None, "state", "kind", "requested_at"),
+        CheckConstraint(
+            "state IN ('pending', 'running', 'done', 'skipped', 'failed')", name="known_state"
+        ),
+        CheckConstraint("(state = 'running') = (worker IS NOT NULL)", name="running_has_worker"),
+        CheckConstraint("state NOT IN ('skipped', 'failed') OR reason IS NOT NULL", name="reason"),
+        _NEVER_REUSE_IDS,
+    )
+    id: Mapped[Id]
+    kind: Mapped[str]
+    subject: Mapped[int]
+    """A location for `ingest`, an image for `classify`, and 0 for work on the whole library."""
+    state: Mapped[str]
+    reason: Mapped[str | None]
+    attempts: Mapped[int] = mapped_column(default=0)
+    requested_at: Mapped[float]
+    requested_again_at: Mapped[float | None]
+    """Set when the job is requested while it runs, which makes it run once more."""
+    worker: Mapped[str | None]
+    lease_until: Mapped[float | None]

@@ -1,0 +1,195 @@
+"""The job queue. Its whole state is in SQL; a broker only wakes workers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, case, delete, exists, func, or_, select, update
+from sqlalchemy.orm import Session, aliased
+
+from calliindex.store.models import Job, JobKind
+from calliindex.store.sql import Now, upsert
+from calliindex.vocabulary import JobState
+
+MAX_ATTEMPTS = 5
+PATIENCE_SECONDS = 600
+"""How long a job lets earlier kinds go first, so that a steady inflow cannot starve it."""
+
+OPEN = (JobState.PENDING, JobState.RUNNING)
+_UNLEASED = {"worker": None, "lease_until": None, "requested_again_at": None}
+
+
+class LeaseLostError(Exception):
+    """Another worker has the job now, so this one's results must not be stored."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: JobState = JobState.DONE
+    reason: str | None = None
+
+
+def request(session: Session, kind: JobKind, subjects: Iterable[int] = (0,)) -> None:
+    """Make sure that each job runs after this transaction. Many requests make one run."""
+    rows = [{"kind": kind, "subject": subject} for subject in sorted(set(subjects))]
+    if not rows:
+        return
+    running = Job.state == JobState.RUNNING
+    is_open = or_(running, Job.state == JobState.PENDING)
+    # Updating even a pending row locks it, so no worker starts before our changes are visible.
+    statement = (
+        upsert(session, Job)
+        .values(state=JobState.PENDING, requested_at=Now())
+        .on_conflict_do_update(
+            index_elements=["kind", "subject"],
+            set_={
+                "state": case((running, Job.state), else_=JobState.PENDING.value),
+                "reason": None,
+                "attempts": case((is_open, Job.attempts), else_=0),
+                "requested_at": case((is_open, Job.requested_at), else_=Now()),
+                "requested_again_at": case((running, func.coalesce(Job.requested_again_at, Now()))),
+            },
+        )
+    )
+    session.execute(statement, rows)
+
+
+def record(session: Session, outcomes: Mapping[int, Outcome]) -> None:
+    """Account for files, by location, that need no worker."""
+    if not outcomes:
+        return
+    statement = upsert(session, Job).values(kind=JobKind.INGEST, requested_at=Now())
+    new = statement.excluded
+    session.execute(
+        statement.on_conflict_do_update(
+            index_elements=["kind", "subject"],
+            set_={"state": new.state, "reason": new.reason, **_UNLEASED},
+        ),
+        [
+            {"subject": subject, "state": outcome.state, "reason": outcome.reason}
+            for subject, outcome in sorted(outcomes.items())
+        ],
+    )
+
+
+def claim(session: Session, kind: JobKind, worker: str, limit: int, lease: float) -> list[int]:
+    """Lease a batch of jobs and return their subjects."""
+    jobs = session.execute(
+        select(Job.id, Job.subject, Job.attempts)
+        .where(_ready(kind))
+        .order_by(Job.requested_at)
+        .limit(limit)
+        .with_for_update(skip_locked=True, of=Job)
+    ).all()
+    # A job from a batch that crashed goes alone, so that only the culprit is given up.
+    jobs = [job for job in jobs if job.attempts][:1] or jobs
+    if jobs:
+        session.execute(
+            update(Job)
+            .where(Job.id.in_([job.id for job in jobs]))
+            .values(
+                state=JobState.RUNNING,
+                worker=worker,
+                lease_until=Now() + lease,
+                attempts=Job.attempts + 1,
+            )
+        )
+    return [job.subject for job in jobs]
+
+
+def renew(session: Session, worker: str, lease: float) -> None:
+    # Rows that are locked are being finished; waiting for them could deadlock.
+    mine = select(Job.id).where(_held_by(worker)).with_for_update(skip_locked=True)
+    session.execute(update(Job).where(Job.id.in_(mine)).values(lease_until=Now() + lease))
+
+
+def finish(
+    session: Session, worker: str, subjects: Sequence[int], outcomes: Mapping[int, Outcome]
+) -> None:
+    """Close the worker's jobs, in the transaction that stores their results."""
+    jobs = session.scalars(
+        select(Job).where(_held_by(worker)).order_by(Job.subject).with_for_update()
+    ).all()
+    if [job.subject for job in jobs] != sorted(subjects):
+        raise LeaseLostError
+    finished = []
+    for job in jobs:
+        outcome = outcomes.get(job.subject, Outcome())
+        if job.requested_again_at is not None:
+            job.state, job.requested_at, job.attempts = JobState.PENDING, job.requested_again_at, 0
+        elif job.kind == JobKind.INGEST or outcome.state == JobState.FAILED:
+            job.state, job.reason = outcome.state, outcome.reason
+        else:
+            finished.append(job.id)
+            continue
+        job.worker = job.lease_until = job.requested_again_at = None
+    session.execute(delete(Job).where(Job.id.in_(finished)))
+
+
+def release(session: Session, worker: str) -> None:
+    """Hand back jobs that were interrupted through no fault of their own."""
+    session.execute(
+        update(Job)
+        .where(_held_by(worker))
+        .values(state=JobState.PENDING, attempts=Job.attempts - 1, **_UNLEASED)
+    )
+
+
+def abandon(session: Session, worker: str, cause: str) -> int:
+    """Count a failed attempt at the worker's jobs. Returns how many it held."""
+    return _take_back(session, _held_by(worker), cause)
+
+
+def recover_expired(session: Session) -> int:
+    """Take back the jobs of workers that have fallen silent."""
+    expired = and_(Job.state == JobState.RUNNING, Job.lease_until < Now())
+    return _take_back(session, expired, "its worker stopped answering")
+
+
+def count_ready(session: Session, kind: JobKind, at_most: int) -> int:
+    ready = select(Job.id).where(_ready(kind)).limit(at_most).subquery()
+    return session.execute(select(func.count()).select_from(ready)).scalar_one()
+
+
+def count_open(session: Session, kind: JobKind, requested_by: float) -> int:
+    return session.execute(
+        select(func.count()).where(
+            Job.state.in_(OPEN), Job.kind == kind, Job.requested_at <= requested_by
+        )
+    ).scalar_one()
+
+
+def count_by_state(session: Session) -> dict[str, int]:
+    counts = session.execute(select(Job.state, func.count()).group_by(Job.state))
+    return {state.value: 0 for state in JobState} | dict(counts.all())
+
+
+def now(session: Session) -> float:
+    return session.execute(select(Now())).scalar_one()
+
+
+def _ready(kind: JobKind) -> ColumnElement[bool]:
+    pending = and_(Job.state == JobState.PENDING, Job.kind == kind)
+    earlier = list(JobKind)[: list(JobKind).index(kind)]
+    if not earlier:
+        return pending
+    other = aliased(Job)
+    its_turn = ~exists().where(other.state.in_(OPEN), other.kind.in_(earlier))
+    return and_(pending, or_(its_turn, Job.requested_at < Now() - PATIENCE_SECONDS))
+
+
+def _held_by(worker: str) -> ColumnElement[bool]:
+    return and_(Job.state == JobState.RUNNING, Job.worker == worker)
+
+
+def _take_back(session: Session, which: ColumnElement[bool], cause: str) -> int:
+    spent = Job.attempts >= MAX_ATTEMPTS
+    values: dict[str, Any] = {
+        "state": case((spent, JobState.FAILED.value), else_=JobState.PENDING.value),
+        "reason": case((spent, f"given up after {MAX_ATTEMPTS} attempts: {cause}")),
+    }
+    taken = session.scalars(
+        update(Job).where(which).values(**values, **_UNLEASED).returning(Job.id),
+        execution_options={"synchronize_session": False},
+    )
+    return len(taken.all())

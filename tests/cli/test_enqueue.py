@@ -1,0 +1,129 @@
+import os
+import shutil
+
+import pytest
+from PIL import Image
+from sqlalchemy import func, select
+
+from calliindex.store.models import OriginalChunk
+from tests.support import sample_images, styled_folder, write_files
+
+pytestmark = pytest.mark.usefixtures("each_database")
+SEAL, OTHER_SEAL, THIRD_SEAL = sample_images("seal")[:3]
+
+
+def styles(cli):
+    return {row["path"]: row["style"] for row in cli("label", "list", "--json").records}
+
+
+def reasons(cli, state):
+    return {job["path"]: job["reason"] for job in cli("jobs", "--state", state, "--json").records}
+
+
+def test_labels_come_from_the_sheet_then_the_option_then_the_folder(cli, tmp_path):
+    files = {
+        "楷书/a.png": SEAL,
+        "楷书/b.png": OTHER_SEAL,
+        "labels.csv": "path,style\n楷书/a.png,seal",
+    }
+    write_files(tmp_path, files)
+    assert cli("enqueue", tmp_path).code == 0
+    assert styles(cli) == {"楷书/a.png": "seal", "楷书/b.png": "standard"}
+    assert cli("enqueue", tmp_path, "--style", "Running").code == 0
+    assert styles(cli) == {"楷书/a.png": "seal", "楷书/b.png": "semi-cursive"}
+
+
+def test_enqueueing_twice_changes_nothing(cli, tmp_path):
+    folder = write_files(styled_folder(tmp_path / "scans"), {"bad.png": b"x", "Thumbs.db": b"x"})
+    archive = shutil.make_archive(tmp_path / "scans", "zip", folder)
+    first = cli("enqueue", archive, "--json").records[-1]
+    assert first == {"done": 6, "skipped": 1, "failed": 1, "queued": 0, "unchanged": 0}
+    before = cli("status", "--json").record, cli("jobs", "--json").records
+    assert cli("enqueue", archive, "--json").records[-1]["unchanged"] == 7
+    assert (cli("status", "--json").record, cli("jobs", "--json").records) == before
+
+
+def test_a_copy_is_one_image_with_two_locations(cli, tmp_path):
+    cli("enqueue", write_files(tmp_path, {"a.png": SEAL, "seal/b.png": SEAL}))
+    status = cli("status", "--json").record
+    assert (status["images"], status["labels"]) == (1, {"seal": 1})
+    assert list(reasons(cli, "skipped").values()) == ["the image is already in the library"]
+
+
+def test_copies_with_different_styles_are_reported_every_time(cli, tmp_path):
+    write_files(tmp_path, {"cursive/a.png": SEAL, "seal/b.png": SEAL})
+    for _ in range(2):
+        result = cli("enqueue", tmp_path)
+        assert result.code == 1
+        assert 'the same image as cursive/a.png, whose style is "cursive"' in result.err
+        assert cli("status", "--json").record["labels"] == {"cursive": 1}
+
+
+def test_each_bad_file_fails_alone_and_leaves_nothing(cli, context, tmp_path):
+    files = {"good.png": SEAL, "empty.png": b"", "cut.png": OTHER_SEAL[:200], "notes.txt": "Hello"}
+    result = cli("enqueue", write_files(tmp_path, files), tmp_path / "absent.zip")
+    assert result.code == 1
+    assert "absent.zip: no such file or folder" in result.err
+    assert "empty.png: the file is empty" in result.err
+    failed = reasons(cli, "failed")
+    assert "truncated" in failed["cut.png"]
+    assert "not an image" in failed["notes.txt"]
+    assert cli("status", "--json").record["images"] == 1
+    with context.database.read() as session:
+        assert session.scalar(select(func.count()).select_from(OriginalChunk)) == 1
+
+
+def test_retry_reads_the_mended_file_and_sheet(cli, tmp_path):
+    sheet = "path,style\na.png,seal\nb.png,seel\n"
+    write_files(tmp_path, {"a.png": SEAL[:100], "b.png": OTHER_SEAL, "labels.csv": sheet})
+    assert 'row 3: "seel" is not a style' in cli("enqueue", tmp_path).err
+    assert cli("jobs", "retry").code == 1
+
+    write_files(tmp_path, {"a.png": SEAL, "labels.csv": sheet.replace("seel", "seal")})
+    assert cli("jobs", "retry").code == 0
+    assert styles(cli) == {"a.png": "seal", "b.png": "seal"}
+    assert reasons(cli, "failed") == {}
+
+
+def test_a_row_without_a_file_is_reported_and_the_rest_is_done(cli, tmp_path):
+    write_files(tmp_path, {"a.png": SEAL, "labels.csv": "path,style\na.png,seal\nb.png,seal"})
+    result = cli("enqueue", tmp_path)
+    assert (result.code, styles(cli)) == (1, {"a.png": "seal"})
+    assert 'row 3: no file is named "b.png"' in result.err
+
+
+def test_a_blank_page_has_no_character(cli, tmp_path):
+    Image.new("RGB", (90, 90), "ivory").save(tmp_path / "blank.png")
+    result = cli("enqueue", tmp_path / "blank.png")
+    assert (result.code, cli("status", "--json").record["characters"]) == (0, 0)
+    assert "no writing found" in result.err
+
+
+def test_unlabelled_images_are_classified_once_there_are_labels(cli, tmp_path):
+    cli("enqueue", write_files(tmp_path / "new", {"x.png": sample_images("seal")[30]}))
+    assert cli("status", "--json").record["predictions"] == 0
+    cli("enqueue", styled_folder(tmp_path / "known", 6))
+    row = cli("label", "list", "--json").records[0]
+    assert (row["path"], row["style"], row["predicted"]) == ("x.png", None, "seal")
+
+
+def test_a_correction_outlives_enqueueing_again_and_moving(cli, tmp_path):
+    folder = write_files(tmp_path / "old", {"seal/a.png": SEAL})
+    cli("enqueue", folder)
+    assert cli("label", "set", "seal/a.png", "clerical").code == 0
+    os.utime(folder / "seal/a.png", (1, 1))
+    cli("enqueue", folder)
+    cli("enqueue", folder.rename(tmp_path / "new"))
+    assert styles(cli) == {"seal/a.png": "clerical"}
+
+
+def test_removing_a_label_keeps_the_image_unless_asked(cli, tmp_path):
+    cli("enqueue", styled_folder(tmp_path))
+    cli("label", "remove", tmp_path / "seal/0.png")
+    cli("label", "remove", "seal/1.png", "--delete-images")
+    status = cli("status", "--json").record
+    assert (status["images"], status["labels"]["seal"], status["predictions"]) == (5, 1, 1)
+    assert cli("label", "remove", "seal/1.png").code == 1
+
+    cli("enqueue", tmp_path)
+    assert styles(cli)["seal/1.png"] == "seal"

@@ -1,0 +1,77 @@
+import pytest
+from sqlalchemy import select, update
+
+from calliindex.store import queue
+from calliindex.store.models import Job, JobKind
+
+
+@pytest.fixture
+def session(context):
+    with context.database.write() as opened:
+        yield opened
+
+
+def claim(session, worker, kind=JobKind.INGEST, lease=60):
+    return sorted(queue.claim(session, kind, worker, 10, lease))
+
+
+def test_many_requests_make_one_run(session):
+    for _ in range(3):
+        queue.request(session, JobKind.REFILTER)
+    assert claim(session, "a", JobKind.REFILTER) == [0]
+    queue.finish(session, "a", [0], {})
+    assert claim(session, "a", JobKind.REFILTER) == []
+
+
+def test_a_request_during_a_run_is_not_lost_and_does_not_run_beside_it(session):
+    queue.request(session, JobKind.REFILTER)
+    claim(session, "a", JobKind.REFILTER)
+    queue.request(session, JobKind.REFILTER)
+    assert claim(session, "b", JobKind.REFILTER) == []
+    queue.finish(session, "a", [0], {})
+    assert claim(session, "b", JobKind.REFILTER) == [0]
+
+
+def test_later_kinds_wait_for_earlier_ones_but_not_for_ever(session):
+    queue.request(session, JobKind.INGEST, [1])
+    queue.request(session, JobKind.REFILTER)
+    assert claim(session, "a", JobKind.REFILTER) == []
+    session.execute(update(Job).values(requested_at=Job.requested_at - queue.PATIENCE_SECONDS - 1))
+    assert claim(session, "a", JobKind.REFILTER) == [0]
+
+
+def test_a_worker_that_lost_its_lease_cannot_finish(session):
+    queue.request(session, JobKind.INGEST, [1])
+    claim(session, "slow", lease=-1)
+    assert queue.recover_expired(session) == 1
+    assert claim(session, "other") == [1]
+    with pytest.raises(queue.LeaseLostError):
+        queue.finish(session, "slow", [1], {})
+
+
+def test_a_renewed_lease_does_not_expire(session):
+    queue.request(session, JobKind.INGEST, [1])
+    claim(session, "a", lease=-1)
+    queue.renew(session, "a", 60)
+    assert queue.recover_expired(session) == 0
+
+
+def test_only_the_job_that_keeps_crashing_is_given_up(session):
+    queue.request(session, JobKind.INGEST, [1, 2, 3])
+    while subjects := claim(session, "a"):
+        if 2 in subjects:
+            queue.abandon(session, "a", "it crashed")
+        else:
+            queue.finish(session, "a", subjects, {})
+    assert session.execute(select(Job.state, Job.reason).order_by(Job.subject)).all() == [
+        ("done", None),
+        ("failed", "given up after 5 attempts: it crashed"),
+        ("done", None),
+    ]
+
+
+def test_an_interruption_costs_no_attempt(session):
+    queue.request(session, JobKind.INGEST, [1, 2])
+    claim(session, "a")
+    queue.release(session, "a")
+    assert claim(session, "b") == [1, 2]
