@@ -1,12 +1,22 @@
+from functools import cache
+
+import cv2
 import numpy as np
 
 
-def sift_like(count, seed=0):
-    """Points whose spread falls off from axis to axis, much as SIFT's does."""
-    basis = np.random.default_rng(99).normal(size=(128, 128)) * (50 / np.arange(4, 132))[:, None]
+@cache
+def scribble_points(count, seed=0):
+    """Distinct SIFT descriptors of random strokes; hashes behave differently on Gaussian noise."""
     rng = np.random.default_rng(seed)
-    values = 110 + rng.normal(size=(count, 128)) @ basis
-    return values.clip(0, 255).astype(np.uint8)
+    found = np.empty((0, 128), np.uint8)
+    while len(found) < count:
+        page = np.zeros((256, 256), np.uint8)
+        for start in rng.integers(0, 256, (150, 2)):
+            end = start + rng.integers(-30, 30, 2)
+            cv2.line(page, start.tolist(), end.tolist(), 255, 2, cv2.LINE_AA)
+        _, points = cv2.SIFT.create().detectAndCompute(page, None)
+        found = np.vstack([found, np.unique(points.astype(np.uint8), axis=0)])
+    return rng.permutation(found)[:count]
 
 
 def true_distances(points, queries):

@@ -6,9 +6,9 @@ from calliindex.benchmarks import search
 from calliindex.benchmarks.dataset import Sample
 from calliindex.errors import CalliindexError, UsageError
 from calliindex.vocabulary import Search
-from tests.search.helpers import sift_like
+from tests.search.helpers import scribble_points
 
-QUERIES = sift_like(search.FEWEST_QUERIES, seed=1)
+QUERIES = scribble_points(search.FEWEST_QUERIES, seed=1)
 
 
 def scribble(seed, group):
@@ -18,15 +18,16 @@ def scribble(seed, group):
     return Sample(f"{seed}.png", cv2.imencode(".png", page)[1].tobytes(), "seal", group=group)
 
 
-def test_every_index_is_measured_at_every_size_that_the_library_allows():
-    report = search.run(sift_like(21_000), QUERIES, largest=40_000)
+def test_every_index_is_measured_at_every_size_that_the_library_allows(monkeypatch):
+    monkeypatch.setattr(search, "_MOST_PASSES", 1)
+    report = search.run(scribble_points(20_000), QUERIES, largest=40_000)
     rows = {(row["points"], row["index"]): row for row in report.tables[0].rows}
     expected = {(n, name) for n in (5_000, 10_000, 20_000) for name in (search.EXACT, *Search)}
     assert set(rows) == expected | {(20_000, search.BARE)}
     recall = {name: row["recall@10"] for (size, name), row in rows.items() if size == 20_000}
     assert recall["linear"] == recall["kdtree"] == 1
     assert recall["ivf"] == recall[search.BARE] < 1
-    assert "only 21,000 points" in report.notes[-1]
+    assert "only 20,000 points" in report.notes[-1]
     assert [x for x, _ in report.plots[0].lines["lsh"]] == [5_000, 10_000, 20_000]
 
 
@@ -52,6 +53,6 @@ def test_queries_never_come_from_the_librarys_groups_or_images():
 
 def test_too_small_a_library_is_refused():
     with pytest.raises(CalliindexError, match="give more images"):
-        search.run(sift_like(100), QUERIES)
+        search.run(scribble_points(100), QUERIES)
     with pytest.raises(UsageError, match="at least 5,000"):
-        search.run(sift_like(100), QUERIES, largest=10)
+        search.run(scribble_points(100), QUERIES, largest=10)

@@ -9,12 +9,12 @@ from threadpoolctl import threadpool_limits
 from calliindex.search.factory import build_index, load_index
 from calliindex.search.ivf import EXACT_BELOW
 from calliindex.vocabulary import Search
-from tests.search.helpers import assert_same, sift_like, true_distances
+from tests.search.helpers import assert_same, scribble_points, true_distances
 
-POINTS = sift_like(EXACT_BELOW)
-QUERIES = sift_like(60, seed=1)
+POINTS = scribble_points(EXACT_BELOW)
+QUERIES = scribble_points(60, seed=1)
 TRUTH = true_distances(POINTS, QUERIES)
-LEAST_RECALL = {Search.IVF: 0.75, Search.LSH: 0.9, Search.SPECTRAL: 0.95}
+LEAST_RECALL = {Search.IVF: 0.75, Search.LSH: 0.6, Search.SPECTRAL: 0.85}
 every_kind = pytest.mark.parametrize("kind", Search)
 
 

@@ -4,9 +4,9 @@ import pytest
 from calliindex.search.factory import build_index
 from calliindex.search.spectral import SpectralHash, SpectralIndex
 from calliindex.vocabulary import Search
-from tests.search.helpers import assert_same, sift_like
+from tests.search.helpers import assert_same, scribble_points
 
-POINTS = sift_like(2000)
+POINTS = scribble_points(2000)
 
 
 def test_bits_are_the_signs_of_the_published_eigenfunctions():
@@ -31,7 +31,7 @@ def test_the_stored_model_and_codes_give_the_same_index():
     model = SpectralHash.from_bytes(SpectralHash.fit(POINTS).to_bytes())
     codes = np.vstack([model.encode(character) for character in np.array_split(POINTS, 57)])
     np.testing.assert_array_equal(codes, SpectralHash.fit(POINTS).encode(POINTS))
-    queries = sift_like(20, seed=1)
+    queries = scribble_points(20, seed=1)
     assert_same(
         SpectralIndex(POINTS, model, codes).search(queries, 5),
         build_index(Search.SPECTRAL, POINTS).search(queries, 5),
