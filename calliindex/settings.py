@@ -26,7 +26,7 @@ class Settings(BaseSettings):
 
     home: Path = Field(
         default_factory=lambda: platformdirs.user_data_path("calliindex"),
-        description="Folder of the embedded database and of rebuildable index files.",
+        description="Folder of the embedded database and of index files; by default the user data folder.",
     )
     database_url: SecretStr | None = Field(
         default=None, description="SQLAlchemy URL. Without one, SQLite in the home folder."
@@ -35,7 +35,9 @@ class Settings(BaseSettings):
         default=None, description="Redis URL. Without one, a command runs its own jobs."
     )
     workers: int = Field(
-        default_factory=available_cores, ge=1, description="Processes that run jobs."
+        default_factory=available_cores,
+        ge=1,
+        description="Processes that run jobs; by default one a core.",
     )
     lease_seconds: float = Field(
         default=30, ge=1, description="How long a silent worker keeps its jobs."

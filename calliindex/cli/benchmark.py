@@ -1,5 +1,90 @@
 """`calliindex benchmark`."""
 
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from calliindex.benchmarks.report import LinePlot, MatrixPlot, Report
+from calliindex.benchmarks.style_choices import Method, Protocol
+from calliindex.cli.output import AsJson, print_json, print_line, print_table, say
+from calliindex.vocabulary import Search
+
 app = typer.Typer(help="Measure accuracy and speed, apart from your library.", no_args_is_help=True)
+
+_TRAIN = typer.Option(exists=True, help="A labelled folder or archive to learn from.")
+_TEST = typer.Option(exists=True, help="A labelled folder or archive of other works.")
+Out = Annotated[
+    Path | None, typer.Option(file_okay=False, help="A folder for the JSON and the plots.")
+]
+
+
+@app.command()
+def style(
+    train: Annotated[Path | None, _TRAIN] = None,
+    test: Annotated[Path | None, _TEST] = None,
+    protocol: Annotated[list[Protocol] | None, typer.Option(help="Only these splits.")] = None,
+    method: Annotated[list[Method] | None, typer.Option(help="Only these methods.")] = None,
+    search: Annotated[list[Search] | None, typer.Option(help="Only these searches.")] = None,
+    fonts: Annotated[list[Path] | None, typer.Option(help="A further folder of fonts.")] = None,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Accuracy by style and confusion matrices, for each split, method and search."""
+    from calliindex.benchmarks.style import benchmark_style
+
+    report = benchmark_style(
+        train,
+        test,
+        protocols=protocol or (),
+        methods=method or (),
+        searches=search or (),
+        font_folders=fonts or (),
+    )
+    show(report, out, as_json)
+
+
+@app.command()
+def search(
+    train: Annotated[Path, _TRAIN],
+    test: Annotated[Path, _TEST],
+    largest: Annotated[int, typer.Option(help="Points in the largest library.")] = 640_000,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Time per point and recall of every index, beside exact FAISS."""
+    from calliindex.benchmarks.dataset import load_samples
+    from calliindex.benchmarks.search import run_on_samples
+
+    show(run_on_samples(load_samples(train), load_samples(test), largest), out, as_json)
+
+
+def show(report: Report, out: Path | None, as_json: bool) -> None:
+    if as_json:
+        print_json(asdict(report))
+    else:
+        for table in report.tables:
+            print_table(table.title, table.rows)
+        for plot in report.plots:
+            print_table(plot.title, _as_rows(plot))
+        for note in report.notes:
+            print_line(note)
+    if out:
+        from calliindex.benchmarks.output import save_report
+
+        save_report(report, out)
+        say(f"The JSON and the plots are in {out}.")
+
+
+def _as_rows(plot: LinePlot | MatrixPlot) -> list[dict[str, object]]:
+    if isinstance(plot, MatrixPlot):
+        return [
+            {"true style": name, **dict(zip(plot.columns, counts, strict=True))}
+            for name, counts in zip(plot.rows, plot.counts, strict=True)
+        ]
+    rows: dict[float, dict[str, object]] = {}
+    for name, points in plot.lines.items():
+        for x, y in points:
+            rows.setdefault(x, {plot.x_label: x})[name] = y
+    return [rows[x] for x in sorted(rows)]

@@ -6,9 +6,9 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import charset_normalizer
+import chardet
 
-from calliindex.errors import BadInputError
+from calliindex.errors import BadInputError, UsageError
 from calliindex.vocabulary import fold
 
 _HEADINGS = {
@@ -22,7 +22,7 @@ _HEADINGS = {
 _COLUMN_BY_HEADING = {
     fold(heading): column for column, headings in _HEADINGS.items() for heading in headings.split()
 }
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp950", "cp932", "cp1252"]
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be gb18030 big5hkscs cp932 cp1252"
 _HEADER_WITHIN_ROWS = 50
 
 
@@ -52,12 +52,15 @@ def read_table(data: bytes, encoding: str | None = None) -> list[Row]:
 
 
 def _decode(data: bytes, encoding: str | None) -> str:
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=[encoding] if encoding else _ENCODINGS
-    ).best()
-    if match is None:
-        raise BadInputError("the sheet's text cannot be decoded; save it as UTF-8")
-    return str(match)
+    guess = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS.split())
+    try:
+        return data.decode(encoding or guess["encoding"] or "utf-8")
+    except LookupError as error:
+        raise UsageError(f'"{encoding}" is not a text encoding; try utf-8, gbk or big5.') from error
+    except UnicodeError as error:
+        raise BadInputError(
+            "the sheet's text cannot be decoded; save it as UTF-8 or give --encoding"
+        ) from error
 
 
 def _find_header(lines: Iterator[tuple[int, list[str]]]) -> list[str] | None:

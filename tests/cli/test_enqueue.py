@@ -100,7 +100,7 @@ def test_a_blank_page_has_no_character(cli, tmp_path):
 
 
 def test_unlabelled_images_are_classified_once_there_are_labels(cli, tmp_path):
-    cli("enqueue", write_files(tmp_path / "new", {"x.png": sample_images("seal")[30]}))
+    cli("enqueue", write_files(tmp_path / "new", {"x.png": sample_images("seal")[15]}))
     assert cli("status", "--json").record["predictions"] == 0
     cli("enqueue", styled_folder(tmp_path / "known", 6))
     row = cli("label", "list", "--json").records[0]

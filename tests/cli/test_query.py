@@ -7,7 +7,7 @@ from tests.support import sample_images, styled_folder, write_files
 @pytest.fixture
 def questions(cli, tmp_path):
     cli("enqueue", styled_folder(tmp_path / "library", 12))
-    files = {"a.png": sample_images("seal")[30], "b.png": b"junk", ".DS_Store": b"x"}
+    files = {"a.png": sample_images("seal")[15], "b.png": b"junk", ".DS_Store": b"x"}
     folder = write_files(tmp_path / "questions", files)
     Image.new("L", (80, 80), 240).save(folder / "c.png")
     return folder

@@ -29,6 +29,8 @@ def test_waking_tops_the_queue_up_to_the_ready_batches():
 
 
 def test_a_lost_connection_is_explained():
-    client = fakeredis.FakeRedis(connected=False)
+    server = fakeredis.FakeServer()
+    server.connected = False
+    client = fakeredis.FakeRedis(server=server)
     with pytest.raises(UnavailableError, match="CALLIINDEX_BROKER_URL"):
         Broker(ListPublisher(client), client).check()

@@ -101,7 +101,7 @@ def test_stored_codes_are_those_of_the_stored_hash(context, tmp_path):
 def test_lost_or_damaged_index_files_change_no_answer(context, tmp_path, home, search):
     context = with_settings(context, search=search)
     fill(context, tmp_path)
-    question = sample_images("seal")[20]
+    question = sample_images("seal")[15]
     answer = Recogniser.load(context).answer(question)
     assert answer.style == "seal"
 
