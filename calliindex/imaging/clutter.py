@@ -79,11 +79,13 @@ def _character_pieces(mask: Mask, depth: NDArray[Any], stroke: float) -> Mask:
 def _cut_by_the_edge(labels: NDArray[Any], stats: NDArray[Any], stroke: float) -> NDArray[np.bool_]:
     """Mark shallow pieces that the crop cut through, clear of the rest of the writing.
 
-    In a tight crop the character's own dots reach the edge too, but they only graze it.
+    In a tight crop the character's own dots reach the edge too, so a wider gap is asked for.
     """
     area = stats[:, cv2.CC_STAT_AREA]
     cut = np.zeros(len(stats), bool)
-    for axis, view in ((1, labels), (1, labels[::-1]), (0, labels.T), (0, labels.T[::-1])):
+    views = (labels, labels[::-1], labels.T, labels.T[::-1])
+    tight = sum(bool(view[0].any()) for view in views) >= 3
+    for axis, view in zip((1, 1, 0, 0), views, strict=True):
         contact = np.bincount(view[0], minlength=len(stats))
         deep, along = stats[:, 2 + axis], stats[:, 3 - axis]
         suspect = (contact >= np.minimum(0.7 * along, stroke)) & (deep < 0.2 * len(view))
@@ -93,7 +95,8 @@ def _cut_by_the_edge(labels: NDArray[Any], stats: NDArray[Any], stroke: float) -
             others = ~suspect & (area > stroke**2)
             others[0] = False
             margin = np.argmax(others[view].any(axis=1))
-            cut |= suspect & (margin > np.maximum(0.6 * deep, 0.03 * len(view)))
+            needed = deep + 0.06 * len(view) if tight else 0.6 * deep
+            cut |= suspect & (margin > np.maximum(needed, 0.03 * len(view)))
     return cut
 
 
@@ -101,4 +104,4 @@ def _with_pits_filled(mask: Mask, stroke: float) -> Mask:
     """Fill the small holes that worn stone and paper grain leave in a stroke."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(1 - mask, connectivity=4)
     pit = stats[:, cv2.CC_STAT_AREA] < min(0.1 * stroke**2, 0.001 * mask.size)
-    return np.asarray(mask | pit[labels], np.uint8)
+    return np.asarray(mask | pit.take(np.asarray(labels, np.intp)), np.uint8)

@@ -1,5 +1,6 @@
 """Tell ink from paper, whatever their colours and the light."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import cv2
@@ -18,17 +19,19 @@ _LEAST_SEPARATION = 4.2  # Deviations of the paper's grain. Halving pure noise g
 _SOFTEST_EDGE = 0.085  # Of the longer side. Shadows and stains fade more slowly.
 
 
-def ink_mask(pixels: Pixels) -> Mask | None:
-    """Return the ink in an RGB picture of paper, or None when nothing stands out from its grain."""
+def ink_masks(pixels: Pixels) -> Iterator[Mask]:
+    """Yield what may be the ink in an RGB picture of paper: black marks, then coloured ones.
+
+    Marks that do not stand out from the paper's grain are not yielded.
+    """
     smooth = cv2.GaussianBlur(pixels, (0, 0), 0.8)
-    darkness = _darkness(_with_dark_ink(smooth))
-    strength = _ink_strength(darkness)
-    if strength is None:
-        return None
-    mask = _above_otsu(strength)
-    if not _stands_out(strength, mask):
-        return None
-    return _above_half_height(strength, mask)
+    levelled = _with_dark_ink(smooth)
+    darkness = _darkness(levelled)
+    steepness = _slope(cv2.cvtColor(levelled, cv2.COLOR_RGB2GRAY))
+    for strength in _ink_strengths(darkness):
+        rough = _above_otsu(strength)
+        if _stands_out(strength, rough, steepness):
+            yield _above_half_height(strength, rough)
 
 
 def _above_otsu(grey: NDArray[Any]) -> NDArray[np.bool_]:
@@ -43,7 +46,9 @@ def _with_dark_ink(pixels: NDArray[Any]) -> NDArray[Any]:
     axis = np.linalg.eigh(colours.T @ colours)[1][:, -1]
     high = _above_otsu((colours @ axis).reshape(small.shape[:2]))
     lighter = axis > 0 if _is_ink(high) else axis < 0
-    return cv2.merge([~c if flip else c for c, flip in zip(cv2.split(pixels), lighter, strict=True)])
+    return cv2.merge(
+        [255 - c if flip else c for c, flip in zip(cv2.split(pixels), lighter, strict=True)]
+    )
 
 
 def _light(pixels: NDArray[np.float32]) -> NDArray[Any]:
@@ -75,8 +80,8 @@ def _darkness(pixels: NDArray[Any]) -> NDArray[Any]:
     return cv2.subtract(paper, pixels)
 
 
-def _ink_strength(darkness: NDArray[Any]) -> NDArray[np.float32] | None:
-    """Return how much of the writing's own colour each pixel has, in grey levels.
+def _ink_strengths(darkness: NDArray[Any]) -> Iterator[NDArray[np.float32]]:
+    """For each colour that the writing may have, yield how much of it each pixel has.
 
     Black ink darkens all three channels and a red seal only two, so the weakest channel drops
     seals and coloured rules. Channels that the writing leaves alone, as red ink does, are ignored.
@@ -84,23 +89,24 @@ def _ink_strength(darkness: NDArray[Any]) -> NDArray[np.float32] | None:
     sample = darkness[::2, ::2].astype(np.float32)
     marked = _above_otsu(sample @ np.ones(3, np.float32))
     if not marked.any():
-        return None
+        return
     paper = np.median(sample[~marked][::3], axis=0)
     marks = sample[marked] - paper
     weakest = marks.min(axis=1)
-    colour = marks[weakest >= np.percentile(weakest, 75)].mean(axis=0)
-    if colour.min() < 0.5 * colour.max():  # Nothing is black, so the commonest colour is the ink.
-        colour = np.median(marks, axis=0)
-    if colour.max() <= 0:
-        return None
-    channels = [
-        (darkness[..., channel] - paper[channel]) * (colour.max() / colour[channel])
-        for channel in np.flatnonzero(colour > 0.45 * colour.max())
-    ]
-    return np.asarray(np.minimum.reduce(channels), np.float32)
+    blackest = marks[weakest >= np.percentile(weakest, 75)].mean(axis=0)
+    commonest = np.median(marks, axis=0)
+    for colour in [blackest, commonest] if blackest.min() > 0.5 * blackest.max() else [commonest]:
+        if colour.max() > 0:
+            channels = [
+                (darkness[..., channel] - paper[channel]) * (colour.max() / colour[channel])
+                for channel in np.flatnonzero(colour > 0.45 * colour.max())
+            ]
+            yield np.asarray(np.minimum.reduce(channels), np.float32)
 
 
-def _stands_out(strength: NDArray[np.float32], mask: NDArray[np.bool_]) -> bool:
+def _stands_out(
+    strength: NDArray[np.float32], mask: NDArray[np.bool_], steepness: NDArray[Any]
+) -> bool:
     """Say whether the marks are stronger than the grain and sharper than a shadow."""
     if not mask.any():
         return False
@@ -110,10 +116,14 @@ def _stands_out(strength: NDArray[np.float32], mask: NDArray[np.bool_]) -> bool:
     grain = 1.48 * np.median(np.abs(paper - level))
     if contrast < max(_LEAST_CONTRAST, _LEAST_SEPARATION * grain):
         return False
-    square = np.ones((3, 3), np.uint8)
-    edge = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_GRADIENT, square) > 0
-    slope = cv2.morphologyEx(strength, cv2.MORPH_GRADIENT, square)[edge].mean() / 2
-    return bool(contrast / slope < _SOFTEST_EDGE * max(mask.shape))
+    edge = _slope(mask.astype(np.uint8)) > 0
+    sharp = contrast < _SOFTEST_EDGE * max(mask.shape) * _slope(strength)[edge].mean()
+    # Under a vignette the whole sheet is as steep as the supposed outline.
+    return bool(sharp and steepness[edge].mean() > 2 * np.percentile(steepness[::3, ::3], 25))
+
+
+def _slope(picture: NDArray[Any]) -> NDArray[Any]:
+    return cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) / 2
 
 
 def _above_half_height(strength: NDArray[np.float32], rough: NDArray[np.bool_]) -> Mask:
@@ -122,5 +132,5 @@ def _above_half_height(strength: NDArray[np.float32], rough: NDArray[np.bool_]) 
     side = max(strength.shape) // 16 | 1
     nearby = cv2.blur(cv2.dilate(strength, np.ones((side, side), np.uint8)), (side, side))
     paper = strength[~rough][::5]
-    floor = np.clip(2 * 1.5 * np.percentile(paper, 84), 0.65 * full, full)
-    return (strength > nearby.clip(floor, full) / 2).astype(np.uint8)
+    floor = np.clip(3 * np.percentile(paper, 84), 0.65 * full, full)
+    return np.asarray(strength > nearby.clip(floor, full) / 2, np.uint8)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calliindex.imaging.clutter import strokes_only
-from calliindex.imaging.contrast import Mask, ink_mask
+from calliindex.imaging.contrast import Mask, ink_masks
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.mount import unmount
 
@@ -66,26 +66,38 @@ def _search(pixels: Pixels, window: Box) -> tuple[Mask, Box] | None:
     part = pixels[top : top + height, left : left + width]
     small = _resized(part, *_fitted(part.shape, _WORKING_SIZE))
     paper, paper_x, paper_y = unmount(small if small.ndim == 3 else np.dstack([small] * 3))
-    marks = ink_mask(paper)
-    if marks is None:
+    mask = _writing(paper)
+    if mask is None:
         return None
-    mask = strokes_only(marks)
     x, y, w, h = cv2.boundingRect(mask)
     across, down = width / small.shape[1], height / small.shape[0]
-    if max(w * across, h * down) < _SMALLEST_CHARACTER or _is_dirt(mask, marks):
+    if max(w * across, h * down) < _SMALLEST_CHARACTER:
         return None
     x0, x1 = _span(paper_x + x, w, across, width)
     y0, y1 = _span(paper_y + y, h, down, height)
     return mask[y : y + h, x : x + w], (left + x0, top + y0, x1 - x0, y1 - y0)
 
 
-def _is_dirt(mask: Mask, marks: Mask) -> bool:
+def _writing(paper: Pixels) -> Mask | None:
+    """Take the black marks, unless they are mostly clutter and the coloured ones are less so."""
+    best, best_share = None, 0.0
+    for marks in ink_masks(paper):
+        mask = strokes_only(marks)
+        share = cv2.countNonZero(mask) / max(1, cv2.countNonZero(marks))
+        if share > best_share and not _is_dirt(mask, share):
+            best, best_share = mask, share
+        if best_share > 0.6:
+            break
+    return best
+
+
+def _is_dirt(mask: Mask, share_of_marks: float) -> bool:
     """Say whether what is left is one small blot, or specks with no stroke among them."""
     _, _, stats, _ = cv2.connectedComponentsWithStats(mask)
     extent = max(cv2.boundingRect(mask)[2:])
     longest = stats[1:, 2:4].max()
     blot = extent < 0.12 * max(mask.shape) and mask.sum() > 0.6 * extent**2
-    speck = longest < 0.12 * max(mask.shape) and mask.sum() < 0.5 * marks.sum()
+    speck = longest < 0.12 * max(mask.shape) and share_of_marks < 0.5
     return bool(blot or speck or longest < max(0.2 * extent, 0.03 * max(mask.shape)))
 
 
