@@ -49,7 +49,7 @@ class Settings(BaseSettings):
         le=100,
         description="Neighbours that must agree to keep a point; 0 keeps all.",
     )
-    vote_k: int = Field(default=10, ge=1, le=500, description="Neighbours asked by a query point.")
+    vote_k: int = Field(default=20, ge=1, le=500, description="Neighbours asked by a query point.")
     vote_threshold: float = Field(
         default=0.4, ge=0, lt=1, description="F: a point votes when its confidence is above this."
     )
