@@ -26,7 +26,7 @@ class Settings(BaseSettings):
 
     home: Path = Field(
         default_factory=lambda: platformdirs.user_data_path("calliindex"),
-        description="Folder of the embedded database and of index files; by default the user data folder.",
+        description="Holds SQLite and the index files; by default the user data folder.",
     )
     database_url: SecretStr | None = Field(
         default=None, description="SQLAlchemy URL. Without one, SQLite in the home folder."

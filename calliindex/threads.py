@@ -19,10 +19,12 @@ def limit_threads(count: int = 1) -> None:
 def search_threads(count: int) -> Iterator[None]:
     """Let one large search use several cores, then go back to the limit in force."""
     import faiss
+    import threadpoolctl
 
     before = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(count)
     try:
-        yield
+        with threadpoolctl.threadpool_limits(count):
+            yield
     finally:
         faiss.omp_set_num_threads(before)

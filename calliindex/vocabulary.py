@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 STYLES = ("seal", "clerical", "standard", "semi-cursive", "cursive")
+ALREADY_STORED = "the image is already in the library"
 NO_WRITING = "no writing found"
 
 _OTHER_NAMES = {

@@ -40,12 +40,13 @@ def load_samples(source: Path) -> list[Sample]:
             labeller = Labeller(opened.name, styles, own_sheet(opened, styles))
             for entry in opened.entries():
                 said = labeller.labels(entry.path)
-                if (said.style or said.writer) and not is_system_file(entry.path):
+                style = said.style or said.folder_style
+                if (style or said.writer) and not is_system_file(entry.path):
                     samples.append(
                         Sample(
                             path=entry.path,
                             data=entry.read(),
-                            style=said.style,
+                            style=style,
                             writer=said.writer,
                             character=said.character,
                             group=said.fields.get("group") or said.work or said.writer,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from calliindex.cli.output import AsJson, Failures, Wait, print_json, print_line, say
-from calliindex.vocabulary import JobState
+from calliindex.vocabulary import ALREADY_STORED, JobState
 
 if TYPE_CHECKING:
     from calliindex.services.context import Context
@@ -77,11 +77,13 @@ def report(context: "Context", receipt: "Receipt", as_json: bool) -> None:
     with Failures(as_json) as failures:
         for name, cause in receipt.problems:
             failures.add(name, cause)
+        for name, note in receipt.notes:
+            say(f"{name}: {note}")
         for job in jobs_of(context, receipt):
             counts[job.state] += job.path is not None
             if job.state == JobState.FAILED:
                 failures.add(job.uri or f"{job.kind} job {job.id}", job.reason)
-            elif job.state == JobState.DONE and job.reason:
+            elif job.reason and (job.state == JobState.DONE or f"{ALREADY_STORED};" in job.reason):
                 say(f"{job.uri}: {job.reason}")
         summary = {
             "done": counts[JobState.DONE],

@@ -31,7 +31,9 @@ def list_(state: State = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def retry(
-    ids: Annotated[list[int] | None, typer.Argument(help="Jobs to retry; all if none.")] = None,
+    ids: Annotated[
+        list[int] | None, typer.Argument(min=1, max=2**31 - 1, help="Jobs to retry; all if none.")
+    ] = None,
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:

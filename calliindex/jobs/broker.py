@@ -80,7 +80,7 @@ def _reaching_redis() -> Iterator[None]:
         raise UnavailableError(
             "Redis refused the login; check the password in CALLIINDEX_BROKER_URL."
         ) from None
-    except (redis.RedisError, KombuError, OSError, ValueError):
+    except (redis.RedisError, KombuError, OSError, TypeError, ValueError):
         raise UnavailableError(
             "Cannot reach Redis; start it or correct CALLIINDEX_BROKER_URL."
         ) from None

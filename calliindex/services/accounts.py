@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import exists, select
 
+from calliindex.errors import UsageError
 from calliindex.services.context import Context
 from calliindex.services.intake import Options, Receipt, take_in
 from calliindex.store import queue
@@ -71,7 +72,10 @@ def retry(context: Context, job_ids: Sequence[int] = ()) -> Receipt:
 
     receipt = Receipt(problems=[(f"job {id_}", "not a failed job") for id_ in sorted(unknown)])
     for root in uris:
-        reread = take_in(context, [root], options[root], only=uris[root])
+        try:
+            reread = take_in(context, [root], options[root], only=uris[root])
+        except UsageError as error:  # Its sheet has gone, which should not stop other sources.
+            reread = Receipt(problems=[(root, str(error))])
         receipt.changed += reread.changed
         receipt.problems += reread.problems
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import delete, insert, or_, select
+from sqlalchemy import delete, false, insert, or_, select
 from sqlalchemy.orm import Session
 
 from calliindex.services.context import Context
@@ -33,7 +33,9 @@ class Batch:
     predictions: list[dict[str, Any]]
 
 
-def request_stale(session: Session, tolerance: float = STALE_AFTER_SHARE) -> None:
+def request_stale(
+    session: Session, tolerance: float = STALE_AFTER_SHARE, model: str | None = None
+) -> None:
     version = session.get(LibraryVersion, 1)
     if version is None:
         return
@@ -44,7 +46,11 @@ def request_stale(session: Session, tolerance: float = STALE_AFTER_SHARE) -> Non
         .outerjoin(Prediction)
         .where(
             Label.style.is_(None),
-            or_(Prediction.character_id.is_(None), Prediction.library_version < oldest_fresh),
+            or_(
+                Prediction.character_id.is_(None),
+                Prediction.library_version < oldest_fresh,
+                Prediction.model != model if model else false(),
+            ),
         )
     )
     queue.request(session, JobKind.CLASSIFY, images)

@@ -11,10 +11,19 @@ from calliindex.errors import BadInputError
 from calliindex.services.context import Context
 from calliindex.services.describe import Description, describe_file
 from calliindex.store import originals, queue
-from calliindex.store.models import Character, Descriptor, Image, JobKind, Label, Location, Page
+from calliindex.store.models import (
+    Character,
+    Descriptor,
+    Image,
+    JobKind,
+    Label,
+    Location,
+    Origin,
+    Page,
+)
 from calliindex.store.queue import Outcome
 from calliindex.store.sql import upsert
-from calliindex.vocabulary import NO_WRITING, JobState
+from calliindex.vocabulary import ALREADY_STORED, NO_WRITING, JobState
 
 
 @dataclass(frozen=True)
@@ -83,7 +92,7 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
         is_copy = sha256 not in created and location.applied is None
         note = _apply_labels(location, labels[sha256])
         if is_copy:
-            reason = "; ".join(filter(None, ["the image is already in the library", note]))
+            reason = "; ".join(filter(None, [ALREADY_STORED, note]))
             outcomes[location.id] = Outcome(JobState.SKIPPED, reason)
         elif sha256 in created and not batch.decoded[sha256].description.characters:
             outcomes[location.id] = Outcome(reason=NO_WRITING)
@@ -91,14 +100,14 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
             outcomes[location.id] = Outcome(reason=note)
         created.discard(sha256)
 
-    if any(label.style != styles_before[sha256] for sha256, label in labels.items()):
-        queue.request(session, JobKind.REFILTER)
     unlabelled = [
         label.image_id
         for sha256, label in labels.items()
         if label.style is None and (sha256 in batch.decoded or styles_before[sha256])
     ]
     queue.request(session, JobKind.CLASSIFY, unlabelled)
+    if any(label.style != styles_before[sha256] for sha256, label in labels.items()):
+        queue.request(session, JobKind.REFILTER)
     return outcomes
 
 
@@ -159,11 +168,14 @@ def _apply_labels(location: Location, label: Label) -> str | None:
     before = location.applied or {}
     news: dict[str, Any] = {k: v for k, v in location.said.items() if before.get(k) != v}
     notes = []
-    if label.corrected and location.applied is None and "style" in news:
-        if news.pop("style") != label.style:
-            notes.append("its corrected style was kept")
-    elif "style" in news:
-        label.corrected = False
+    origin = Origin.STATED if "style" in news else Origin.FOLDER
+    implied = news.pop("folder_style", None)
+    if style := news.pop("style", implied):
+        is_revision = origin == Origin.STATED and location.applied is not None
+        if is_revision or origin >= label.origin:
+            news["style"], label.origin = style, origin.value
+        elif style != label.style:
+            notes.append(f'its style stays "{label.style or "unlabelled"}", not "{style}"')
     label.fields = label.fields | news.pop("fields", {})
     for column, value in news.items():
         if (old := getattr(label, column)) not in (None, value):

@@ -1,7 +1,7 @@
 """Taking in a delivery: store each new file's bytes and queue its job."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -42,6 +42,7 @@ class Receipt:
     unchanged: int = 0
     problems: list[tuple[str, str]] = field(default_factory=list)
     """Faults of a whole source or of a sheet's row, as (name, cause)."""
+    notes: list[tuple[str, str]] = field(default_factory=list)
 
 
 @dataclass
@@ -78,6 +79,7 @@ class _Intake:
         self._styles = StyleNames()
         self._defaults = Labels(style=self._default_style(), writer=options.writer)
         self.named_sheet = self._read_named_sheet()
+        self._seen: set[int] = set()
         self._first_said: dict[tuple[str, str], tuple[str, str]] = {}
 
     def take_source(self, name: str) -> None:
@@ -86,6 +88,7 @@ class _Intake:
             labeller = Labeller(source.name, self._styles, sheet, self._defaults)
             batch: list[_Arrival] = []
             size = 0
+            self._seen.clear()
             for arrival in self._arrivals(track(source.entries(), "Reading"), labeller):
                 batch.append(arrival)
                 size += len(arrival.data)
@@ -93,6 +96,7 @@ class _Intake:
                     self._store(source.root, batch)
                     batch, size = [], 0
             self._store(source.root, batch)
+            self._note_missing(source.root)
             if sheet is not self.named_sheet:
                 self.report_unmatched(sheet, f"{name}/{SHEET_NAME}")
 
@@ -100,14 +104,18 @@ class _Intake:
         if sheet and self._only is None:
             self.receipt.problems += [(name, cause) for cause in sheet.unmatched()]
 
-    def _arrivals(self, entries: Iterable[Entry], labeller: Labeller) -> Iterator[_Arrival]:
-        wanted = (entry for entry in entries if self._only is None or entry.uri in self._only)
-        while batch := list(islice(wanted, _BATCH_FILES)):
+    def _arrivals(self, entries: Iterator[Entry], labeller: Labeller) -> Iterator[_Arrival]:
+        while batch := list(islice(entries, _BATCH_FILES)):
             with self._context.database.read() as session:
                 known = locations.known(session, [entry.uri for entry in batch])
             for entry in batch:
                 before = known.get(entry.uri)
-                if arrival := self._examine(entry, labeller, before):
+                if before:
+                    self._seen.add(before.id)
+                if self._only is not None and entry.uri not in self._only:
+                    if before and before.sha256 and before.state != JobState.FAILED:
+                        self._find_disagreement(before.sha256, entry.path, before.said)
+                elif arrival := self._examine(entry, labeller, before):
                     yield arrival
                 elif before and before.state in queue.OPEN:
                     self.receipt.changed.append(before.id)
@@ -130,11 +138,15 @@ class _Intake:
                 if not arrival.data:
                     raise BadInputError("the file is empty")
                 arrival.sha256 = hashlib.sha256(arrival.data).hexdigest()
-            self._check_against_copies(arrival.sha256, arrival)
+            if cause := self._find_disagreement(arrival.sha256, entry.path, arrival.said):
+                raise BadInputError(cause)
         except BadInputError as error:
             return _Arrival(entry, outcome=Outcome(JobState.FAILED, str(error)))
         if known and not arrival.data and known.state != JobState.FAILED:
             return None if arrival.said == known.said else arrival
+        if known and known.is_stored and known.sha256 != arrival.sha256:
+            note = f"it replaces image {known.sha256!s:.12}, which stays in the library"
+            self.receipt.notes.append((entry.uri, note))
         return arrival
 
     def _why_skipped(self, entry: Entry) -> str | None:
@@ -144,16 +156,17 @@ class _Intake:
             return "a label sheet"
         return None
 
-    def _check_against_copies(self, sha256: str, arrival: _Arrival) -> None:
-        """Within one delivery there is no telling which of two labels is the right one."""
-        for column in ("style", "writer", "character"):
-            if value := arrival.said.get(column):
-                first = (value, arrival.entry.path)
-                earlier, path = self._first_said.setdefault((sha256, column), first)
+    def _find_disagreement(self, sha256: str, path: str, said: dict[str, Any]) -> str | None:
+        """Within one delivery there is no telling which of two copies' labels is right."""
+        for key in ("style", "folder_style", "writer", "character"):
+            if value := said.get(key):
+                earlier, where = self._first_said.setdefault((sha256, key), (value, path))
                 if earlier != value:
-                    raise BadInputError(
-                        f'the same image as {path}, whose {column} is "{earlier}", not "{value}"'
+                    column = key.removeprefix("folder_")
+                    return (
+                        f'the same image as {where}, whose {column} is "{earlier}", not "{value}"'
                     )
+        return None
 
     def _store(self, root: str, arrivals: list[_Arrival]) -> None:
         if not arrivals:
@@ -174,6 +187,15 @@ class _Intake:
                 session, JobKind.INGEST, [ids[a.entry.uri] for a in arrivals if not a.outcome]
             )
         self.receipt.changed += ids.values()
+        self._seen.update(ids.values())
+
+    def _note_missing(self, root: str) -> None:
+        with self._context.database.read() as session:
+            missing = sorted(locations.present(session, root) - self._seen)
+        # A source with nothing at all in it is more likely unmounted than emptied.
+        if missing and self._seen:
+            with self._context.database.write() as session:
+                locations.mark_missing(session, missing)
 
     def _default_style(self) -> str | None:
         name = self._options.style

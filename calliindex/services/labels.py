@@ -14,7 +14,7 @@ from calliindex.services.context import Context
 from calliindex.sources.folder import read_file
 from calliindex.sources.sheet import path_key
 from calliindex.store import originals, queue
-from calliindex.store.models import Character, Image, JobKind, Label, Location, Prediction
+from calliindex.store.models import Character, Image, JobKind, Label, Location, Origin, Prediction
 from calliindex.store.queue import Outcome
 from calliindex.store.sql import chunked
 from calliindex.vocabulary import JobState, StyleNames
@@ -61,11 +61,13 @@ def set_style(context: Context, image_ids: Sequence[int], style: str | None) -> 
     with context.database.write() as session:
         for ids in chunked(image_ids):
             session.execute(
-                update(Label).where(Label.image_id.in_(ids)).values(style=style, corrected=True)
+                update(Label)
+                .where(Label.image_id.in_(ids))
+                .values(style=style, origin=Origin.CORRECTED.value)
             )
-        queue.request(session, JobKind.REFILTER)
         if style is None:
             queue.request(session, JobKind.CLASSIFY, image_ids)
+        queue.request(session, JobKind.REFILTER)
 
 
 def remove_images(session: Session, image_ids: Sequence[int]) -> None:

@@ -67,7 +67,7 @@ class Recogniser:
                 )
             sift = library.open_index(session, settings, version)
         rule = VoteRule(settings.vote_k, settings.vote_threshold)
-        model = f"sift k={rule.k} F={rule.threshold} {settings.search}"
+        model = model_name(settings)
         return cls(settings, version, model, "sift", lambda points: sift.classify(points, rule))
 
     def answer(self, data: bytes) -> StyleAnswer:
@@ -91,6 +91,10 @@ class Recogniser:
                 for character, verdict in zip(characters, verdicts, strict=True)
             ],
         )
+
+
+def model_name(settings: Settings) -> str:
+    return f"sift k={settings.vote_k} F={settings.vote_threshold} {settings.search}"
 
 
 def _texture(session: Session, feature: str) -> TextureLibrary:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from calliindex.errors import BadInputError
+
 
 @dataclass(frozen=True, slots=True)
 class Labels:
@@ -14,6 +16,8 @@ class Labels:
     character: str | None = None
     work: str | None = None
     fields: dict[str, str] = field(default_factory=dict)
+    folder_style: str | None = None
+    """Implied by a folder's name, so it never replaces a style that was stated."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +32,15 @@ class Entry:
     """Changes whenever the content may have, and is known without reading it."""
     read: Callable[[], bytes]
     """Raises `BadInputError`. Valid only while its source is open."""
+
+
+def refusal(uri: str, path: str, cause: str) -> Entry:
+    """Something that is there but cannot be read, which must still be accounted for."""
+
+    def refuse() -> bytes:
+        raise BadInputError(cause)
+
+    return Entry(uri, path, "", refuse)
 
 
 class Source(Protocol):

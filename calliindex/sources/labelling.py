@@ -9,6 +9,7 @@ from calliindex.sources.table import read_table
 from calliindex.vocabulary import StyleNames
 
 SHEET_NAME = "labels.csv"
+MAX_NAME_LENGTH = 500
 _SYSTEM_NAMES = {"thumbs.db", "desktop.ini", ".ds_store", "__macosx"}
 
 
@@ -39,12 +40,24 @@ class Labeller:
 
     def labels(self, path: str) -> Labels:
         said = self.sheet.labels(path) if self.sheet else Labels()
-        return replace(
+        style = said.style or self.defaults.style
+        labels = replace(
             said,
-            style=said.style or self.defaults.style or self._folder_style(path),
+            style=style,
             writer=said.writer or self.defaults.writer,
+            folder_style=None if style else self._folder_style(path),
         )
+        _check_text(labels)
+        return labels
 
     def _folder_style(self, path: str) -> str | None:
         folders = [self.source_name, *path.split("/")[:-1]]
         return next(filter(None, map(self.styles.find, reversed(folders))), None)
+
+
+def _check_text(labels: Labels) -> None:
+    names = [name for name in (labels.writer, labels.character, labels.work) if name]
+    if any(len(name) > MAX_NAME_LENGTH for name in names):
+        raise BadInputError(f"a writer, character or work is over {MAX_NAME_LENGTH} letters long")
+    if any("\0" in text for text in (*names, *labels.fields, *labels.fields.values())):
+        raise BadInputError("its labels hold a NUL character")

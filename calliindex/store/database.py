@@ -7,7 +7,7 @@ from typing import Any
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
+from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.orm import Session
 
 from calliindex.errors import UnavailableError, UsageError
@@ -86,7 +86,7 @@ class Database:
                 connected = True
                 session.expire_on_commit = False
                 yield session
-        except (IntegrityError, ProgrammingError):
+        except (DataError, IntegrityError, ProgrammingError):
             if connected:
                 raise
             raise UsageError("CALLIINDEX_DATABASE_URL has an option that is not valid.") from None

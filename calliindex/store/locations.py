@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import and_, case, func, select
+from sqlalchemy import and_, case, func, select, update
 from sqlalchemy.orm import Session
 
 from calliindex.store.models import Image, Job, JobKind, Location, Source
-from calliindex.store.sql import upsert
+from calliindex.store.sql import chunked, upsert
 
+MISSING = "missing"
 ITS_JOB = and_(Job.kind == JobKind.INGEST, Job.subject == Location.id)
 
 
@@ -42,6 +43,20 @@ def known(session: Session, uris: Sequence[str]) -> dict[str, Known]:
         .where(Location.uri.in_(uris))
     )
     return {row[0]: Known(*row[1:]) for row in rows}
+
+
+def present(session: Session, root: str) -> set[int]:
+    """The locations of a source that were there when it was last read."""
+    query = select(Location.id).join(Source).where(Source.root == root, Location.stamp != MISSING)
+    return set(session.scalars(query))
+
+
+def mark_missing(session: Session, location_ids: Sequence[int]) -> None:
+    """Their images stay. A file that comes back is read and labelled afresh."""
+    for ids in chunked(location_ids):
+        session.execute(
+            update(Location).where(Location.id.in_(ids)).values(stamp=MISSING, applied=None)
+        )
 
 
 def put_source(session: Session, root: str, options: dict[str, Any]) -> int:

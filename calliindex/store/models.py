@@ -1,6 +1,6 @@
 """The tables. Times are seconds since 1970 by the database's clock; arrays are little-endian."""
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import Annotated, Any, ClassVar
 
 from sqlalchemy import (
@@ -119,14 +119,21 @@ class Descriptor(Base):
     gist: Mapped[bytes]
 
 
+class Origin(IntEnum):
+    """Where a style came from. A new copy of an image cannot overrule a firmer origin."""
+
+    FOLDER = 0
+    STATED = 1
+    CORRECTED = 2
+
+
 class Label(Base):
     """What people say of an image. Predictions are never written here."""
 
     __tablename__ = "labels"
     image_id: Mapped[int] = _part_of("images.id", primary_key=True)
     style: Mapped[str | None] = mapped_column(index=True)
-    corrected: Mapped[bool] = mapped_column(default=False)
-    """The style was set directly, so another copy's sheet does not overrule it."""
+    origin: Mapped[int] = mapped_column(default=Origin.FOLDER.value)
     writer: Mapped[str | None] = mapped_column(index=True)
     character: Mapped[str | None]
     work: Mapped[str | None] = mapped_column(index=True)

@@ -30,7 +30,10 @@ class Outcome:
 
 
 def request(session: Session, kind: JobKind, subjects: Iterable[int] = (0,)) -> None:
-    """Make sure that each job runs after this transaction. Many requests make one run."""
+    """Make sure that each job runs after this transaction. Many requests make one run.
+
+    This locks the jobs' rows. To avoid deadlock, ask for jobs on images before library-wide ones.
+    """
     rows = [{"kind": kind, "subject": subject} for subject in sorted(set(subjects))]
     if not rows:
         return

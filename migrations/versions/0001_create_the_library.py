@@ -118,7 +118,7 @@ def upgrade() -> None:
         "labels",
         sa.Column("image_id", sa.Integer(), nullable=False),
         sa.Column("style", sa.Text(), nullable=True),
-        sa.Column("corrected", sa.Boolean(), nullable=False),
+        sa.Column("origin", sa.Integer(), nullable=False),
         sa.Column("writer", sa.Text(), nullable=True),
         sa.Column("character", sa.Text(), nullable=True),
         sa.Column("work", sa.Text(), nullable=True),

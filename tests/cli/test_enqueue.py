@@ -1,5 +1,6 @@
 import os
 import shutil
+import zipfile
 
 import pytest
 from PIL import Image
@@ -52,8 +53,8 @@ def test_a_copy_is_one_image_with_two_locations(cli, tmp_path):
 
 def test_copies_with_different_styles_are_reported_every_time(cli, tmp_path):
     write_files(tmp_path, {"cursive/a.png": SEAL, "seal/b.png": SEAL})
-    for _ in range(2):
-        result = cli("enqueue", tmp_path)
+    for command in [("enqueue", tmp_path), ("jobs", "retry"), ("enqueue", tmp_path)]:
+        result = cli(*command)
         assert result.code == 1
         assert 'the same image as cursive/a.png, whose style is "cursive"' in result.err
         assert cli("status", "--json").record["labels"] == {"cursive": 1}
@@ -127,3 +128,46 @@ def test_removing_a_label_keeps_the_image_unless_asked(cli, tmp_path):
 
     cli("enqueue", tmp_path)
     assert styles(cli)["seal/1.png"] == "seal"
+
+
+def test_moving_a_file_between_style_folders_relabels_it_both_ways(cli, tmp_path):
+    cli("enqueue", write_files(tmp_path, {"seal/x.png": SEAL}))
+    for old, new in [("seal", "cursive"), ("cursive", "seal")]:
+        (tmp_path / old).rename(tmp_path / new)
+        assert f'its style changed from "{old}" to "{new}"' in cli("enqueue", tmp_path).err
+        assert cli("status", "--json").record["labels"] == {new: 1}
+
+
+def test_a_folder_name_does_not_overrule_a_sheet(cli, tmp_path):
+    write_files(tmp_path, {"seal/x.png": SEAL, "labels.csv": "path,style\nseal/x.png,clerical"})
+    cli("enqueue", tmp_path)
+    cli("enqueue", tmp_path / "seal")
+    assert cli("status", "--json").record["labels"] == {"clerical": 1}
+
+
+def test_overwriting_a_file_keeps_the_old_image_and_says_so(cli, tmp_path):
+    cli("enqueue", write_files(tmp_path, {"x.png": SEAL}))
+    assert (
+        "stays in the library" in cli("enqueue", write_files(tmp_path, {"x.png": OTHER_SEAL})).err
+    )
+    assert cli("status", "--json").record["images"] == 2
+
+
+def test_odd_names_links_and_cells_are_all_accounted_for(cli, tmp_path):
+    sheet = f"path,writer\nnul.png,Wang\0\nlong.png,{os.urandom(3000).hex()}"
+    files = {os.fsdecode(b"\xbf\xac.png"): SEAL, "nul.png": OTHER_SEAL, "long.png": THIRD_SEAL}
+    folder = write_files(tmp_path / "scans", files | {"labels.csv": sheet})
+    (folder / "linked").symlink_to(tmp_path)
+    cli("enqueue", folder, "--encoding", "utf-8")
+    assert set(reasons(cli, "failed")) == {"nul.png", "long.png", "linked"}
+    assert set(reasons(cli, "done")) == {"\\xbf\\xac.png"}
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+def test_a_repeated_name_in_an_archive_is_reported(cli, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("p.png", SEAL)
+        archive.writestr("p.png", OTHER_SEAL)
+    for _ in range(2):
+        assert "an earlier member has the same name" in cli("enqueue", tmp_path / "a.zip").err
+        assert cli("status", "--json").record["images"] == 1
