@@ -36,6 +36,23 @@ class StyleMethod(StrEnum):
     GIST = "gist"
 
 
+class WriterMethod(StrEnum):
+    """A way to identify a writer."""
+
+    AUTO = "auto"
+    VOTE = "vote"
+    RANKS = "ranks"
+    WDIH = "wdih"
+
+
+class Layout(StrEnum):
+    """Whether an image shows one character or a page of them."""
+
+    AUTO = "auto"
+    CHARACTER = "character"
+    PAGE = "page"
+
+
 class JobState(StrEnum):
     PENDING = "pending"
     RUNNING = "running"

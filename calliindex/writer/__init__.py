@@ -1,0 +1,1 @@
+"""Writer features and recognisers: arrays in, dataclasses out."""
