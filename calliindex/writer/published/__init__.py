@@ -1,0 +1,1 @@
+"""Text-dependent identification by four features (Soma, Mizutani and Arai, 2014)."""
