@@ -14,7 +14,7 @@ FRAME = 128
 """The longer side of every mask. Small pictures are enlarged first, for sub-pixel outlines."""
 
 _SMALLEST_PICTURE = 7  # Pixels of the input.
-_SMALLEST_CHARACTER = 8  # Pixels of the mask.
+_SMALLEST_CHARACTER = 6  # Pixels of the mask.
 _LEAST_CONTRAST = 12  # Grey levels.
 _LEAST_SEPARATION = 7.0  # Deviations of the paper's grain.
 _SOFTEST_EDGE = 12  # Pixels over which ink reaches full strength. Shadows fade more slowly.
