@@ -1,0 +1,164 @@
+"""Separate a page's writing from its paper, mounts, ruled lines and seals."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from calliindex.imaging.contrast import Mask
+from calliindex.imaging.decode import Pixels
+
+_LEAST_CONTRAST = 16  # Grey levels.
+_LEAST_SEPARATION = 3.5  # Deviations of the paper's grain.
+_SLOPES = (0.0, 0.015, -0.015, 0.03, -0.03, 0.05, -0.05)
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """The connected parts of a mask. Row 0 of each array is the paper, with no area."""
+
+    labels: NDArray[Any]
+    boxes: NDArray[Any]
+    """(pieces, 4): x, y, width, height."""
+    area: NDArray[Any]
+    stroke: NDArray[Any]
+    """Each piece's stroke width."""
+
+    @classmethod
+    def of(cls, mask: Mask) -> "Pieces":
+        count, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+        stats[0] = 0
+        inked = mask > 0
+        depth = cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+        # Depth is spread evenly from 0 to half the width across a stroke.
+        mean = np.bincount(labels[inked], depth[inked], count) / stats[:, 4].clip(1)
+        return cls(labels, stats[:, :4], stats[:, 4], (4 * mean - 2).clip(1))
+
+    @property
+    def extent(self) -> NDArray[Any]:
+        return np.asarray(self.boxes[:, 2:].max(axis=1))
+
+    def typical(self, values: NDArray[Any], share: float = 0.5) -> float:
+        """Return the value below which a given share of the ink lies."""
+        return float(np.quantile(values, share, weights=self.area, method="inverted_cdf"))
+
+    def mean(self, picture: NDArray[Any]) -> NDArray[Any]:
+        inked = self.labels > 0
+        total = np.bincount(self.labels[inked], picture[inked], len(self.area))
+        return np.asarray(total / self.area.clip(1))
+
+    def mask(self, chosen: NDArray[Any]) -> Mask:
+        return np.asarray((chosen & (self.area > 0)).astype(np.uint8).take(self.labels))
+
+
+@dataclass(frozen=True)
+class Marks:
+    writing: Mask
+    red: Mask
+    """Red marks that are not the writing."""
+
+
+def find_marks(pixels: Pixels) -> Marks:
+    """Find the ink in an RGB picture of under a megapixel.
+
+    Dark, light and red marks are each measured against the paper around them (a top-hat). The
+    kind that looks most like strokes is the writing.
+    """
+    red, green, _ = cv2.split(cv2.GaussianBlur(pixels, (0, 0), 0.6))
+    reach = int(min(0.35 * min(red.shape), 0.12 * max(red.shape))) | 1
+    # Red marks leave the red channel of light paper alone, and the green channel of dark paper.
+    darkness = _below_paper(red, reach)
+    redness = cv2.subtract(_below_paper(green, reach), cv2.add(darkness, darkness // 3))
+    dark, dark_weight = _strokes(darkness, red, reach)
+    light, light_weight = _strokes(_below_paper(255 - green, reach), 255 - green, reach)
+    reddened = cv2.min(redness, cv2.subtract(red, green))
+    reds, red_weight = _strokes(reddened, green, reach)
+    if red_weight > 2 * max(dark_weight, light_weight):
+        return Marks(reds, np.zeros_like(reds))
+    main, other = (dark, light) if dark_weight >= light_weight else (light, dark)
+    if min(dark_weight, light_weight) > 0.02 * max(dark_weight, light_weight):
+        main = main | _apart_from(main, other, reach)
+    return Marks(main, reds)
+
+
+def without_rules(mask: Mask, length: float) -> Mask:
+    """Erase straight lines longer than `length`, upright or nearly, but not strokes across them."""
+    for _ in range(2):
+        if mask.shape[1] > length and (rules := _level_lines(mask, int(length) | 1)).any():
+            rest = mask & (1 - rules)
+            mask = mask & cv2.morphologyEx(rest, cv2.MORPH_CLOSE, np.ones((9, 1), np.uint8))
+        mask = np.asarray(cv2.transpose(mask), np.uint8)
+    return mask
+
+
+def _level_lines(mask: Mask, length: int) -> Mask:
+    """Open the mask with a long line at several slopes, at a quarter of its width for speed."""
+    height, width = mask.shape
+    tall = np.ones((3, 1), np.uint8)
+    narrow = cv2.resize(mask * 255, (max(1, width // 4), height), interpolation=cv2.INTER_AREA)
+    narrow = cv2.dilate(narrow, tall)
+    size, run = narrow.shape[::-1], (length // 4 | 1, 1)
+    lines = np.zeros_like(narrow)
+    for slope in _SLOPES:
+        shear = np.array([[1, 0, 0], [4 * slope, 1, -slope * width / 2]])
+        level = cv2.warpAffine(narrow, shear, size, flags=cv2.INTER_NEAREST)
+        full = (cv2.blur(level, run, borderType=cv2.BORDER_CONSTANT) > 247).astype(np.uint8)
+        if full.any():
+            full = cv2.dilate(full, np.ones((1, run[0] + 2), np.uint8))
+            lines |= cv2.warpAffine(full, shear, size, flags=cv2.WARP_INVERSE_MAP)
+    return np.asarray(cv2.resize(lines, (width, height), interpolation=cv2.INTER_NEAREST), np.uint8)
+
+
+def _below_paper(channel: NDArray[Any], reach: int) -> NDArray[Any]:
+    return cv2.morphologyEx(channel, cv2.MORPH_BLACKHAT, np.ones((reach, reach), np.uint8))
+
+
+def _strokes(strength: NDArray[Any], channel: NDArray[Any], reach: int) -> tuple[Mask, float]:
+    """Return the marks darker than the paper in `channel`, and how much writing they amount to.
+
+    The gaps between light strokes are dark marks too, but no darker than the local median.
+    """
+    nothing = np.zeros(strength.shape, np.uint8), 0.0
+    if strength.max() < _LEAST_CONTRAST:
+        return nothing
+    below = cv2.subtract(_local_median(channel, 3 * reach), channel)
+    sample = cv2.min(strength, cv2.add(below, below))[::2, ::2]
+    level = cv2.threshold(sample, 0, 1, cv2.THRESH_OTSU)[0]
+    if not (sample > level).any():
+        return nothing
+    paper = float(np.median(strength[::2, ::2][sample <= level]))
+    contrast = float(np.median(sample[sample > level])) - paper
+    grain = 1.48 * float(np.median(cv2.absdiff(channel[2::3], channel[:-2:3]))) / np.sqrt(2)
+    if contrast < max(_LEAST_CONTRAST, _LEAST_SEPARATION * grain):
+        return nothing
+    mask = (strength > paper + 0.5 * contrast).astype(np.uint8)
+    pieces = Pieces.of(without_rules(mask, max(0.45 * max(mask.shape), 0)))
+    depth = pieces.mean(below)
+    edge = cv2.morphologyEx(channel, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    sharp = pieces.mean(edge) * (pieces.stroke + 4) > 1.5 * depth
+    kept = (depth > 0.4 * pieces.mean(strength)) & (pieces.area > 3) & sharp
+    # Blots, lines and the corners of mounts are not winding, as strokes are.
+    winding = (pieces.area / (pieces.stroke * pieces.extent.clip(1)) - 0.9).clip(0.05, 1)
+    weight = pieces.area * depth * winding * pieces.stroke.clip(0, 4)
+    return pieces.mask(kept), float(weight[kept].sum())
+
+
+def _local_median(channel: NDArray[Any], side: int) -> NDArray[Any]:
+    step = max(1, side // 41)
+    # Reflection keeps a dark rim or a stroke at the edge from filling the window.
+    half = max(1, side // step // 2)
+    padded = np.pad(channel[::step, ::step], half, mode="reflect")
+    median = cv2.medianBlur(padded, 2 * half + 1)[half:-half, half:-half]
+    return cv2.resize(median, channel.shape[::-1])
+
+
+def _apart_from(main: Mask, other: Mask, reach: int) -> Mask:
+    """Keep the winding marks of the opposite tone that lie clear of the main writing."""
+    pieces = Pieces.of(other)
+    near = pieces.mean(cv2.dilate(main, np.ones((7, 7), np.uint8))) > 0
+    clear = pieces.mask(~near)
+    window = (reach, reach)
+    mostly = cv2.blur(clear * 255, window) > cv2.blur((main | other - clear) * 255, window)
+    return pieces.mask(~near & (pieces.mean(mostly) > 0.9))
