@@ -102,7 +102,7 @@ class PublishedModel:
     def identify(
         self, specimens: Sequence[Specimen], method: WriterMethod, min_votes: int = 1, top: int = 10
     ) -> Identification:
-        """Characters that cannot be compared are passed over; with none left, the reason is given."""
+        """Characters that cannot be compared are passed over; if all are, the answer says why."""
         compared = [found for found in map(self.compare, specimens) if found is not None]
         if not compared:
             return Identification(None, self._why_not_compared(specimens), 0.0, [])

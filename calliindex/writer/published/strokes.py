@@ -20,7 +20,7 @@ MOST_STROKES = 48
 _SIDE = 64
 _BEND = 3.5
 _SHORTEST = 4.0
-_WIDEST_GAP = 8.0
+_WIDEST_GAP = 7.0
 _STRAIGHT_ON = math.cos(math.radians(28))
 
 _ANGLE_WEIGHT = 15.0
