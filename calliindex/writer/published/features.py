@@ -18,12 +18,14 @@ _ENDS = (400, 410, 666)
 
 @dataclass(frozen=True)
 class PublishedFeatures:
+    """Only the geometry sees the frame; the rest describe the ink's box, scaled to fill it."""
+
     wdih: Vector
-    """(400,), of the ink's box scaled to fill the frame."""
+    """(400,)."""
     geometry: Vector
     """(10,)."""
     spectrum: Vector
-    """(256,), of the whole frame."""
+    """(256,)."""
     strokes: Strokes
     """(at least 1, 5)."""
 
@@ -42,10 +44,11 @@ def describe(mask: Mask) -> PublishedFeatures:
     """Describe the 0/1 ink of one character in its whole frame, which may have any size."""
     if not mask.any():
         raise BadInputError(NO_WRITING)
+    square = in_square(cropped(mask))
     exact = PublishedFeatures(
-        wdih(in_square(cropped(mask))),
+        wdih(square),
         np.minimum(geometry(mask), np.finfo(_STORED).max),
-        spectrum(in_square(mask)),
+        spectrum(square),
         find_strokes(mask),
     )
     # Rounded as in storage, so that a question and an enrolled sample are described alike.

@@ -134,12 +134,11 @@ class PublishedModel:
     def _stroke_distances(
         self, asked: Strokes, first_sample: NDArray[np.int64]
     ) -> NDArray[np.float32]:
-        """Strokes cannot be averaged into a template, so the distances to its samples are."""
+        """Strokes cannot be averaged into a template, so its nearest sample stands for it."""
         first_stroke = self._templates.first_stroke[first_sample[0] : first_sample[-1] + 1]
         strokes = self._templates.strokes[first_stroke[0] : first_stroke[-1]]
         each = stroke_distances(asked, strokes, first_stroke[:-1] - first_stroke[0])
-        sums = np.add.reduceat(each, first_sample[:-1] - first_sample[0])
-        return np.asarray(sums / np.diff(first_sample), np.float32)
+        return np.minimum.reduceat(each, first_sample[:-1] - first_sample[0])
 
     def _why_not_compared(self, specimens: Sequence[Specimen]) -> str:
         characters = {specimen.character for specimen in specimens if specimen.character}
