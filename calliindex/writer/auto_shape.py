@@ -16,7 +16,7 @@ Floats = NDArray[np.float32]
 
 PLACEMENT = 14
 """The last values of a description: those that need the frame."""
-SIZE = 288 + 256 + 200 + 256 + 10 + PLACEMENT
+SIZE = 288 + 256 + 200 + 256 + 300 + 10 + PLACEMENT
 
 
 def describe(mask: Mask, framed: bool) -> NDArray[np.float16]:
@@ -35,14 +35,20 @@ def describe(mask: Mask, framed: bool) -> NDArray[np.float16]:
 
     doubled = 2 * np.angle(tangent)  # The two sides of a stroke run the same way.
     coarse, fine = (_angle_bins(doubled, count) * weight[:, None] for count in (8, 16))
-    sharpness = np.maximum(-np.angle(ahead * behind.conj()) - 0.9, 0) ** 2 + 0.002
+    axes = _angle_bins(doubled, 4) * weight[:, None]
+    turn = np.angle(ahead * behind.conj())
+    bow = 0.5 * turn.clip(-0.5, 0.5) * np.exp(1j * np.angle(tangent))
+    cover = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 2)
+    swell = np.log(cover[np.rint(points.imag).astype(int), np.rint(points.real).astype(int)] + 0.02)
+    sharpness = np.maximum(-turn - 0.9, 0) ** 2 + 0.002
     tips = _angle_bins(np.angle(behind - ahead), 8) * sharpness[:, None]
     moments = np.array([u * v, u * u - v * v, u * u * u, v * v * v, u * u * v, u * v * v]) @ weight
     form = [
         _pooled(x / spread_x, y / spread_y, coarse, 6, 1.7),
         _pooled(x / spread_x, y / spread_y, fine, 4, 1.4),
         0.5 * _pooled(x / spread_x, y / spread_y, tips, 5, 1.7),
-        0.8 * _pooled(u, v, _angle_bins(doubled, 4) * weight[:, None], 8, 2.0),
+        0.8 * _pooled(u, v, axes, 8, 2.0),
+        _averaged(x / spread_x, y / spread_y, axes, [swell - weight @ swell, bow.real, bow.imag]),
         0.15 * moments,
         0.15 * edges / radius,
     ]
@@ -95,8 +101,20 @@ def _bell(deviations: NDArray[Any]) -> Floats:
     return np.exp(-0.5 * np.minimum(deviations * deviations, 36), dtype=np.float32)
 
 
+def _cells(x: Floats, y: Floats, count: int, reach: float) -> Floats:
+    """Return (count * count, N): how much each point belongs to each cell of a square grid."""
+    cells = _windows(y, count, reach)[:, :, None] * _windows(x, count, reach)[:, None]
+    return cells.reshape(len(x), -1).T
+
+
 def _pooled(x: Floats, y: Floats, votes: Floats, count: int, reach: float) -> Floats:
     """Pool (N, bins) votes on a square grid; return (count * count * bins,) of length 1."""
-    cells = _windows(y, count, reach)[:, :, None] * _windows(x, count, reach)[:, None]
-    sums = (cells.reshape(len(x), -1).T @ votes).ravel()
+    sums = (_cells(x, y, count, reach) @ votes).ravel()
     return np.asarray(np.sqrt(sums / sums.sum()), np.float32)
+
+
+def _averaged(x: Floats, y: Floats, votes: Floats, measures: list[Floats]) -> Floats:
+    """Average each (N,) measure by cell and by bin of `votes`; empty cells tend to 0."""
+    cells = _cells(x, y, 5, 1.6)
+    totals = cells @ votes + 0.01
+    return np.concatenate([cells @ (votes * each[:, None]) / totals for each in measures]).ravel()

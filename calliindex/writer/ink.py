@@ -18,7 +18,8 @@ _SMALLEST_CHARACTER = 6  # Pixels of the mask.
 _LEAST_CONTRAST = 12  # Grey levels.
 _LEAST_SEPARATION = 7.0  # Deviations of the paper's grain.
 _SOFTEST_EDGE = 12  # Pixels over which ink reaches full strength. Shadows fade more slowly.
-_FAINTEST_STROKE = 0.35  # Of the strongest ink.
+_EDGE = 0.27  # Of the strongest ink. Low, to keep hairlines and the tails of strokes.
+_FAINTEST_STROKE = 0.4  # Of the strongest ink. A mark that never reaches it is a stain.
 _SPECK = 5  # Pixels of area.
 
 _WIDER_THAN_A_STROKE = np.ones((77, 77), np.uint8)
@@ -33,7 +34,7 @@ def binarise(pixels: Pixels) -> Mask | None:
     if _ink_is_light(grey):
         grey = 255 - grey
     strength = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, _WIDER_THAN_A_STROKE)
-    mask = _above_half_height(np.asarray(strength, np.uint8))
+    mask = _cut(np.asarray(strength, np.uint8))
     return None if mask is None else _without_specks(mask)
 
 
@@ -56,8 +57,8 @@ def _ink_is_light(grey: NDArray[np.uint8]) -> bool:
     return bool(2 * rim(dark).mean() + dark.mean() > 1.8)
 
 
-def _above_half_height(strength: NDArray[np.uint8]) -> Mask | None:
-    """Cut each stroke at half its own strength, so that pale and dark ones get the same width."""
+def _cut(strength: NDArray[np.uint8]) -> Mask | None:
+    """Cut at a share of the character's own strength, so pale and dark ink give one mask."""
     rough = cv2.threshold(strength, 0, 1, cv2.THRESH_BINARY | cv2.THRESH_OTSU)[1] > 0
     if not rough.any() or rough.all():
         return None
@@ -70,10 +71,8 @@ def _above_half_height(strength: NDArray[np.uint8]) -> Mask | None:
     if full < max(_LEAST_CONTRAST, _LEAST_SEPARATION * grain) or full > _SOFTEST_EDGE * steepest:
         return None
     ink = strength.astype(np.float32) - level
-    nearby = cv2.blur(cv2.dilate(ink, _ACROSS_AN_EDGE), (3, 3))
-    faintest = min(full, max(_FAINTEST_STROKE * full, 8 * grain))
-    mask = ink > np.maximum(nearby, faintest) / 2
-    # A faint mark counts only where it reaches the faintest stroke's strength somewhere.
+    mask = ink > np.clip(5 * grain, _EDGE * full, full / 2)
+    faintest = np.clip(8 * grain, _FAINTEST_STROKE * full, full)
     count, labels = cv2.connectedComponents(mask.astype(np.uint8))
     kept = np.zeros(count, np.uint8)
     kept[labels[mask & (ink >= faintest)]] = 1
