@@ -16,7 +16,10 @@ Floats = NDArray[np.float32]
 
 PLACEMENT = 14
 """The last values of a description: those that need the frame."""
-SIZE = 288 + 256 + 200 + 256 + 300 + 10 + PLACEMENT
+SIZE = 288 + 256 + 200 + 256 + 300 + 11 + PLACEMENT
+
+_SLENDER = 0.1
+_ROUNDEST_WRITING = 1.35  # Outline squared over area, where a disc has 1.
 
 
 def describe(mask: Mask, framed: bool) -> NDArray[np.float16]:
@@ -51,6 +54,7 @@ def describe(mask: Mask, framed: bool) -> NDArray[np.float16]:
         _averaged(x / spread_x, y / spread_y, axes, [swell - weight @ swell, bow.real, bow.imag]),
         0.15 * moments,
         0.15 * edges / radius,
+        [_SLENDER * np.log(length**2 / (4 * np.pi * cv2.countNonZero(mask)))],
     ]
     middle = centre - complex(*mask.shape[::-1]) / 2
     corners = edges + np.repeat([middle.real, middle.imag], 2)
@@ -64,6 +68,11 @@ def describe(mask: Mask, framed: bool) -> NDArray[np.float16]:
     if not framed:
         placement = [np.full(PLACEMENT, np.nan)]
     return np.concatenate(form + placement).astype(np.float16)
+
+
+def is_blot(form: Floats) -> bool:
+    """Say whether a description, less its placement, is of a dot or a blot rather than strokes."""
+    return bool(form[-1] < _SLENDER * np.log(_ROUNDEST_WRITING))
 
 
 def _outline(mask: Mask) -> tuple[NDArray[np.complex64], ...]:
