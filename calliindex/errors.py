@@ -13,6 +13,10 @@ class BadInputError(CalliindexError):
     """One file cannot be used. The message gives the cause; the caller adds the file's name."""
 
 
+class EmptyLibraryError(CalliindexError):
+    """There is nothing yet to answer from."""
+
+
 class UnavailableError(CalliindexError):
     """The database or the broker failed. The work itself is sound and can be tried again."""
 

@@ -1,6 +1,8 @@
 """Commands that queue work on the library."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +12,7 @@ from calliindex.cli.output import AsJson, Failures, Wait, print_json, print_line
 from calliindex.vocabulary import ALREADY_STORED, JobState
 
 if TYPE_CHECKING:
+    from calliindex.services.accounts import JobRecord
     from calliindex.services.context import Context
     from calliindex.services.intake import Options, Receipt
 
@@ -41,35 +44,46 @@ def enqueue(
     from calliindex.services.intake import Options
 
     sheet = str(labels.expanduser().resolve()) if labels else None
-    deliver(sources, Options(sheet, style, writer, encoding), wait, as_json)
+    deliver([(sources, Options(sheet, style, writer, encoding))], wait, as_json)
 
 
-def deliver(sources: list[str], options: "Options", wait: bool, as_json: bool) -> None:
+def deliver(deliveries: list[tuple[list[str], "Options"]], wait: bool, as_json: bool) -> None:
     from calliindex.jobs.dispatch import Dispatcher
     from calliindex.services.context import open_context
-    from calliindex.services.intake import take_in
+    from calliindex.services.intake import Receipt, take_in
 
     with open_context() as context:
         dispatcher = Dispatcher(context)
-        receipt = take_in(context, sources, options)
-        dispatcher.run(wait)
-        report(context, receipt, as_json)
+        receipt = Receipt()
+        for sources, options in deliveries:
+            receipt.include(take_in(context, sources, options))
+        report(context, receipt, dispatcher.run(wait), as_json)
 
 
 def reindex(wait: Wait = False) -> None:
     """Bring the filter, the index and stale predictions up to the labels and settings."""
-    from calliindex.jobs.dispatch import Dispatcher
-    from calliindex.services.context import open_context
     from calliindex.services.maintenance import request_reindex
 
-    with open_context() as context:
-        dispatcher = Dispatcher(context)
+    with updating(wait) as context:
         request_reindex(context)
-        dispatcher.run(wait)
-        report_library_failures(context)
 
 
-def report(context: "Context", receipt: "Receipt", as_json: bool) -> None:
+@contextmanager
+def updating(wait: bool) -> Iterator["Context"]:
+    """Let the caller change the library, then have the jobs that follow from it done."""
+    from calliindex.jobs.dispatch import Dispatcher
+    from calliindex.services.context import open_context
+
+    with open_context() as context, Failures() as failures:
+        dispatcher = Dispatcher(context)
+        yield context
+        for job in dispatcher.run(wait):
+            failures.add(job.name, job.reason)
+
+
+def report(
+    context: "Context", receipt: "Receipt", later_failures: list["JobRecord"], as_json: bool
+) -> None:
     """Name each failure with its cause, then count the files by outcome."""
     from calliindex.services.accounts import jobs_of
 
@@ -80,11 +94,13 @@ def report(context: "Context", receipt: "Receipt", as_json: bool) -> None:
         for name, note in receipt.notes:
             say(f"{name}: {note}")
         for job in jobs_of(context, receipt):
-            counts[job.state] += job.path is not None
+            counts[job.state] += 1
             if job.state == JobState.FAILED:
-                failures.add(job.uri or f"{job.kind} job {job.id}", job.reason)
+                failures.add(job.name, job.reason)
             elif job.reason and (job.state == JobState.DONE or f"{ALREADY_STORED};" in job.reason):
                 say(f"{job.uri}: {job.reason}")
+        for job in later_failures:
+            failures.add(job.name, job.reason)
         summary = {
             "done": counts[JobState.DONE],
             "skipped": counts[JobState.SKIPPED],
@@ -96,11 +112,3 @@ def report(context: "Context", receipt: "Receipt", as_json: bool) -> None:
             print_json(summary)
         else:
             print_line(", ".join(f"{n} {word}" for word, n in summary.items() if n) or "no files")
-
-
-def report_library_failures(context: "Context") -> None:
-    from calliindex.services.accounts import failed_library_jobs
-
-    with Failures() as failures:
-        for job in failed_library_jobs(context):
-            failures.add(f"{job.kind} job {job.id}", job.reason)

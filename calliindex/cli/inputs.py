@@ -6,7 +6,15 @@ from typing import Annotated
 
 import typer
 
+from calliindex.vocabulary import Layout
+
 Images = Annotated[list[Path], typer.Argument(help="Image files, or folders of them.")]
+Characters = Annotated[
+    str | None, typer.Option(help="What the images say, in order, with ? for an unknown character.")
+]
+LayoutOption = Annotated[
+    Layout, typer.Option("--layout", help="Whether an image is one character or a page.")
+]
 
 _NOT_IMAGES = {".csv", ".tsv", ".xlsx", ".txt", ".md", ".json", ".xml"}
 

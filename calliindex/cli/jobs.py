@@ -45,5 +45,4 @@ def retry(
     with open_context() as context:
         dispatcher = Dispatcher(context)
         receipt = accounts.retry(context, ids or ())
-        dispatcher.run(wait)
-        report(context, receipt, as_json)
+        report(context, receipt, dispatcher.run(wait), as_json)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from calliindex.cli.enqueue import report_library_failures
+from calliindex.cli.enqueue import updating
 from calliindex.cli.output import AsJson, Failures, Wait, print_records
 from calliindex.errors import BadInputError
 
@@ -69,12 +69,9 @@ def remove(
 @contextmanager
 def _changing(names: list[str], wait: bool) -> Iterator[tuple["Context", list[int]]]:
     """Find the images, let the caller change them, then have the library follow."""
-    from calliindex.jobs.dispatch import Dispatcher
-    from calliindex.services.context import open_context
     from calliindex.services.labels import find_image
 
-    with open_context() as context, Failures() as failures:
-        dispatcher = Dispatcher(context)
+    with Failures() as failures, updating(wait) as context:
         ids = []
         for name in names:
             try:
@@ -82,5 +79,3 @@ def _changing(names: list[str], wait: bool) -> Iterator[tuple["Context", list[in
             except BadInputError as error:
                 failures.add(name, error)
         yield context, ids
-        dispatcher.run(wait)
-        report_library_failures(context)

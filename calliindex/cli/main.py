@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from calliindex.cli import benchmark, db, demo, enqueue, jobs, label, query, servers, status
+from calliindex.cli import benchmark, db, demo, enqueue, jobs, label, query, servers, status, writer
 from calliindex.cli.output import say
 from calliindex.errors import CalliindexError, UsageError, explain
 
@@ -24,6 +24,7 @@ app.command()(servers.worker)
 app.command()(servers.beat)
 app.add_typer(query.app, name="query")
 app.add_typer(label.app, name="label")
+app.add_typer(writer.app, name="writer")
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(benchmark.app, name="benchmark")
 app.add_typer(db.app, name="db")

@@ -70,10 +70,10 @@ class Failures:
         self._as_json = as_json
         self._any = False
 
-    def add(self, path: str, cause: object) -> None:
+    def add(self, path: str, cause: object, **fields: str) -> None:
         self._any = True
         if self._as_json:
-            print_json({"path": path, "error": str(cause)})
+            print_json({**fields, "path": path, "error": str(cause)})
         else:
             say(f"{path}: {cause}")
 

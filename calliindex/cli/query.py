@@ -5,12 +5,14 @@ from typing import Annotated
 
 import typer
 
+from calliindex.cli import query_writer
 from calliindex.cli.inputs import Images, expand
 from calliindex.cli.output import AsJson, Failures, print_json, print_line, say
 from calliindex.errors import BadInputError
 from calliindex.vocabulary import NO_WRITING, StyleMethod
 
 app = typer.Typer(help="Ask about images. Queries store nothing.", no_args_is_help=True)
+app.command()(query_writer.writer)
 
 
 @app.command()

@@ -6,6 +6,7 @@ from contextlib import closing
 
 from calliindex.jobs.pool import LocalPool
 from calliindex.progress import progress
+from calliindex.services.accounts import JobRecord, failed_since
 from calliindex.services.context import Context
 from calliindex.store import queue
 from calliindex.store.models import JobKind
@@ -13,6 +14,8 @@ from calliindex.store.models import JobKind
 _TITLES = {
     JobKind.INGEST: "Describing files",
     JobKind.REFILTER: "Filtering and indexing",
+    JobKind.ENROL: "Enrolling",
+    JobKind.FIT_WRITERS: "Learning the hands",
     JobKind.CLASSIFY: "Classifying",
 }
 _POLL_SECONDS = 0.1
@@ -24,6 +27,8 @@ class Dispatcher:
 
     def __init__(self, context: Context) -> None:
         self._context = context
+        with context.database.read() as session:
+            self._started = queue.now(session)
         self._broker = None
         if context.settings.broker_url:
             from calliindex.jobs.broker import Broker, make_app
@@ -31,8 +36,11 @@ class Dispatcher:
             self._broker = Broker(make_app(context.settings))
             self._broker.check()
 
-    def run(self, wait: bool) -> None:
-        """With no broker, do the jobs. With one, wake its workers, and wait if asked to."""
+    def run(self, wait: bool) -> list[JobRecord]:
+        """With no broker, do the jobs. With one, wake its workers, and wait if asked to.
+
+        Returns the failures among the jobs that this command led to, apart from the files' own.
+        """
         if broker := self._broker:
             broker.wake(self._context)
             if wait:
@@ -40,6 +48,7 @@ class Dispatcher:
         else:
             with closing(LocalPool(self._context)) as pool:
                 self._wait(pool.tend)
+        return failed_since(self._context, self._started)
 
     def _wait(self, tend: Callable[[JobKind, int], None], where: str = "") -> None:
         """Wait for the jobs queued so far and those they lead to, but not for later deliveries."""

@@ -11,7 +11,13 @@ from calliindex.services.context import Context
 from calliindex.store import queue
 from calliindex.store.models import JobKind
 
-BATCH_SIZE = {JobKind.INGEST: 64, JobKind.REFILTER: 1, JobKind.CLASSIFY: 128}
+BATCH_SIZE = {
+    JobKind.INGEST: 64,
+    JobKind.REFILTER: 1,
+    JobKind.ENROL: 64,
+    JobKind.FIT_WRITERS: 1,
+    JobKind.CLASSIFY: 128,
+}
 
 log = logging.getLogger(__name__)
 

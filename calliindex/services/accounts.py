@@ -4,14 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import exists, select
+from sqlalchemy import exists, func, select
+from sqlalchemy.orm import aliased
 
 from calliindex.errors import UsageError
 from calliindex.services.context import Context
 from calliindex.services.intake import Options, Receipt, take_in
 from calliindex.store import queue
 from calliindex.store.locations import ITS_JOB
-from calliindex.store.models import Job, JobKind, Location, OriginalChunk, Source
+from calliindex.store.models import Image, Job, JobKind, Location, OriginalChunk, Source
 from calliindex.store.sql import chunked
 from calliindex.vocabulary import JobState
 
@@ -26,9 +27,21 @@ class JobRecord:
     reason: str | None
     attempts: int
 
+    @property
+    def name(self) -> str:
+        return self.uri or f"{self.kind} job {self.id}"
 
+
+_other = aliased(Location)
+_URI_OF_IMAGE = (
+    select(func.min(_other.uri))
+    .join(Image, Image.sha256 == _other.sha256)
+    .where(Image.id == Job.subject, Job.kind != JobKind.INGEST)
+    .scalar_subquery()
+)
+_URI = func.coalesce(Location.uri, _URI_OF_IMAGE)
 _RECORDS = (
-    select(Job.id, Job.kind, Job.state, Location.path, Location.uri, Job.reason, Job.attempts)
+    select(Job.id, Job.kind, Job.state, Location.path, _URI, Job.reason, Job.attempts)
     .outerjoin(Location, ITS_JOB)
     .order_by(Job.id)
 )
@@ -42,16 +55,17 @@ def list_jobs(context: Context, state: JobState | None = None) -> Iterator[JobRe
 
 
 def jobs_of(context: Context, receipt: Receipt) -> Iterator[JobRecord]:
-    """The jobs of a delivery's files, then any work on the whole library that has failed."""
+    """The jobs of a delivery's files."""
     with context.database.read() as session:
         for ids in chunked(sorted(set(receipt.changed))):
             rows = session.execute(_RECORDS.where(Job.kind == JobKind.INGEST, Job.subject.in_(ids)))
             yield from (JobRecord(*row) for row in rows)
-    yield from failed_library_jobs(context)
 
 
-def failed_library_jobs(context: Context) -> list[JobRecord]:
-    query = _RECORDS.where(Job.state == JobState.FAILED, Job.kind != JobKind.INGEST)
+def failed_since(context: Context, time: float) -> list[JobRecord]:
+    query = _RECORDS.where(
+        Job.state == JobState.FAILED, Job.kind != JobKind.INGEST, Job.requested_at >= time
+    )
     with context.database.read() as session:
         return [JobRecord(*row) for row in session.execute(query)]
 
@@ -76,8 +90,7 @@ def retry(context: Context, job_ids: Sequence[int] = ()) -> Receipt:
             reread = take_in(context, [root], options[root], only=uris[root])
         except UsageError as error:  # Its sheet has gone, which should not stop other sources.
             reread = Receipt(problems=[(root, str(error))])
-        receipt.changed += reread.changed
-        receipt.problems += reread.problems
+        receipt.include(reread)
 
     reread_ids = set(receipt.changed)
     is_staged = exists().where(OriginalChunk.sha256 == Location.sha256)

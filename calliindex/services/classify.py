@@ -7,9 +7,10 @@ from typing import Any
 from sqlalchemy import delete, false, insert, or_, select
 from sqlalchemy.orm import Session
 
+from calliindex.errors import EmptyLibraryError
 from calliindex.services.context import Context
 from calliindex.services.describe import points_from
-from calliindex.services.recogniser import EmptyLibraryError, Recogniser
+from calliindex.services.recogniser import Recogniser
 from calliindex.store import queue
 from calliindex.store.models import (
     Character,

@@ -79,6 +79,7 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
     )
     labels = dict(rows.all())
     styles_before = {sha256: label.style for sha256, label in labels.items()}
+    hands_before = {sha256: (label.writer, label.character) for sha256, label in labels.items()}
 
     outcomes = {}
     for location in locations:
@@ -100,6 +101,13 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
             outcomes[location.id] = Outcome(reason=note)
         created.discard(sha256)
 
+    enrolled = [
+        label.image_id
+        for sha256, label in labels.items()
+        if (label.writer, label.character) != hands_before[sha256]
+        and (label.writer or hands_before[sha256][0])
+    ]
+    queue.request(session, JobKind.ENROL, enrolled)
     unlabelled = [
         label.image_id
         for sha256, label in labels.items()

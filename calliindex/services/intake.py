@@ -12,7 +12,7 @@ from calliindex.progress import track
 from calliindex.services.context import Context
 from calliindex.sources.base import Entry, Labels
 from calliindex.sources.folder import read_file
-from calliindex.sources.labelling import SHEET_NAME, Labeller, is_system_file, own_sheet
+from calliindex.sources.labelling import SHEET_NAME, Labeller, is_system_file, own_sheet, tidy_name
 from calliindex.sources.opening import open_source
 from calliindex.sources.sheet import Sheet
 from calliindex.sources.table import read_table
@@ -33,6 +33,7 @@ class Options:
     style: str | None = None
     writer: str | None = None
     encoding: str | None = None
+    character: str | None = None
 
 
 @dataclass
@@ -43,6 +44,12 @@ class Receipt:
     problems: list[tuple[str, str]] = field(default_factory=list)
     """Faults of a whole source or of a sheet's row, as (name, cause)."""
     notes: list[tuple[str, str]] = field(default_factory=list)
+
+    def include(self, other: "Receipt") -> None:
+        self.changed += other.changed
+        self.unchanged += other.unchanged
+        self.problems += other.problems
+        self.notes += other.notes
 
 
 @dataclass
@@ -77,7 +84,11 @@ class _Intake:
         self._options = options
         self._only = only
         self._styles = StyleNames()
-        self._defaults = Labels(style=self._default_style(), writer=options.writer)
+        self._defaults = Labels(
+            style=self._default_style(),
+            writer=None if options.writer is None else tidy_name(options.writer),
+            character=options.character,
+        )
         self.named_sheet = self._read_named_sheet()
         self._seen: set[int] = set()
         self._first_said: dict[tuple[str, str], tuple[str, str]] = {}

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from calliindex.errors import BadInputError, UsageError
 from calliindex.services.context import Context
+from calliindex.services.enrolment import mark_changed
 from calliindex.sources.folder import read_file
 from calliindex.sources.sheet import path_key
 from calliindex.store import originals, queue
@@ -85,6 +86,8 @@ def remove_images(session: Session, image_ids: Sequence[int]) -> None:
             originals.discard(session, sha256)
         removed = Outcome(JobState.SKIPPED, "removed from the library")
         queue.record(session, dict.fromkeys(locations, removed))
+        queue.cancel(session, (JobKind.ENROL, JobKind.CLASSIFY), ids)
+    mark_changed(session)
     queue.request(session, JobKind.REFILTER)
 
 

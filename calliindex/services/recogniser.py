@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from calliindex.errors import CalliindexError
+from calliindex.errors import EmptyLibraryError
 from calliindex.services import library
 from calliindex.services.context import Context
 from calliindex.services.describe import describe_file
@@ -18,10 +18,6 @@ from calliindex.store.models import Descriptor, LibraryEntry, LibraryVersion
 from calliindex.style.texture import TextureLibrary
 from calliindex.style.vote import Verdict, VoteRule
 from calliindex.vocabulary import StyleMethod
-
-
-class EmptyLibraryError(CalliindexError):
-    pass
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,18 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
 from calliindex.services.context import Context
 from calliindex.store import queue
-from calliindex.store.models import Character, Image, Label, LibraryVersion, Prediction
+from calliindex.store.models import (
+    Character,
+    Image,
+    Label,
+    LibraryVersion,
+    Prediction,
+    WriterSample,
+)
 from calliindex.vocabulary import style_order
 
 
@@ -39,7 +46,12 @@ def read_status(context: Context) -> Status:
             descriptors=points,
             kept=library.kept if library else 0,
             predictions=session.scalar(select(func.count(Prediction.character_id))) or 0,
-            writers=session.scalar(select(func.count(Label.writer.distinct()))) or 0,
+            writers=session.scalar(
+                select(func.count(Label.writer.distinct())).where(
+                    exists().where(WriterSample.image_id == Label.image_id)
+                )
+            )
+            or 0,
             labels={style: labels[style] for style in sorted(labels, key=style_order)},
             jobs=queue.count_by_state(session),
             library_version=library.version if library else 0,

@@ -1,8 +1,10 @@
 """Which files of a source are scans, and what their labels are."""
 
+import re
+import unicodedata
 from dataclasses import dataclass, field, replace
 
-from calliindex.errors import BadInputError
+from calliindex.errors import BadInputError, UsageError
 from calliindex.sources.base import Labels, Source
 from calliindex.sources.sheet import Sheet
 from calliindex.sources.table import read_table
@@ -16,6 +18,14 @@ _SYSTEM_NAMES = {"thumbs.db", "desktop.ini", ".ds_store", "__macosx"}
 def is_system_file(path: str) -> bool:
     """Whether an operating system left this file, not a person."""
     return any(part in _SYSTEM_NAMES or part.startswith("._") for part in path.lower().split("/"))
+
+
+def tidy_name(name: str) -> str:
+    """A typed name in the form that a sheet's cell would have."""
+    tidy = unicodedata.normalize("NFC", name).strip()
+    if not 0 < len(tidy) <= MAX_NAME_LENGTH or re.search("[\0\ud800-\udfff]", tidy):
+        raise UsageError(f"A name must be 1 to {MAX_NAME_LENGTH} letters of valid text.")
+    return tidy
 
 
 def own_sheet(source: Source, styles: StyleNames, encoding: str | None = None) -> Sheet | None:
@@ -45,6 +55,7 @@ class Labeller:
             said,
             style=style,
             writer=said.writer or self.defaults.writer,
+            character=said.character or self.defaults.character,
             folder_style=None if style else self._folder_style(path),
         )
         _check_text(labels)

@@ -114,6 +114,7 @@ def _sqlite_engine(url: URL) -> Engine:
         connection.isolation_level = None  # The driver's own BEGIN comes too late for a snapshot.
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")  # A removed sample must leave the file.
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:

@@ -42,6 +42,11 @@ class IndexCache:
             shutil.rmtree(draft, ignore_errors=True)
         return folder
 
+    def discard_before(self, version: int) -> None:
+        for folder, number in self._versions().items():
+            if number < version:
+                shutil.rmtree(folder, ignore_errors=True)
+
     def lock(self) -> FileLock:
         """Held while building, so that processes on one host do not all build the same index."""
         self._root.mkdir(parents=True, exist_ok=True)
@@ -51,13 +56,11 @@ class IndexCache:
         """Delete abandoned drafts, and all older versions but the last, which may be answering."""
         for draft in self._root.glob("draft*"):
             shutil.rmtree(draft, ignore_errors=True)
-        versions = {
-            folder: int(folder.name.split("-")[0]) for folder in self._root.glob("[0-9]*-*")
-        }
-        last = max((version for version in versions.values() if version < next_version), default=0)
-        for folder, version in versions.items():
-            if version < last:
-                shutil.rmtree(folder, ignore_errors=True)
+        older = (version for version in self._versions().values() if version < next_version)
+        self.discard_before(max(older, default=0))
+
+    def _versions(self) -> dict[Path, int]:
+        return {folder: int(folder.name.split("-")[0]) for folder in self._root.glob("[0-9]*-*")}
 
 
 def _checksums(folder: Path) -> dict[str, int]:

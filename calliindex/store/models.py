@@ -194,10 +194,32 @@ class HashModel(Base):
     parameters: Mapped[bytes]
 
 
+class WriterSample(Base):
+    """The writer features of one character of an image that has a writer."""
+
+    __tablename__ = "writer_samples"
+    image_id: Mapped[int] = _part_of("images.id", primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    character: Mapped[str | None]
+    features: Mapped[bytes]
+
+
+class EnrolmentVersion(Base):
+    """The one row that changes with every change to the enrolled samples."""
+
+    __tablename__ = "enrolment"
+    __table_args__ = (CheckConstraint("id = 1", name="one_row"),)
+    id: Mapped[Id] = mapped_column(autoincrement=False)
+    version: Mapped[int] = mapped_column(BigInteger)
+    token: Mapped[str]
+
+
 class JobKind(StrEnum):
     """In order: each kind uses the results of those before it."""
 
     INGEST = "ingest"
+    ENROL = "enrol"
+    FIT_WRITERS = "fit_writers"
     REFILTER = "refilter"
     CLASSIFY = "classify"
 
@@ -219,7 +241,7 @@ class Job(Base):
     id: Mapped[Id]
     kind: Mapped[str]
     subject: Mapped[int]
-    """A location for `ingest`, an image for `classify`, and 0 for work on the whole library."""
+    """A location for `ingest`, an image for `enrol` and `classify`, else 0."""
     state: Mapped[str]
     reason: Mapped[str | None]
     attempts: Mapped[int] = mapped_column(default=0)

@@ -75,6 +75,15 @@ def record(session: Session, outcomes: Mapping[int, Outcome]) -> None:
     )
 
 
+def cancel(session: Session, kinds: Sequence[JobKind], subjects: Sequence[int]) -> None:
+    """Drop the jobs of subjects that are gone. Running ones find that out for themselves."""
+    session.execute(
+        delete(Job).where(
+            Job.kind.in_(kinds), Job.subject.in_(subjects), Job.state != JobState.RUNNING
+        )
+    )
+
+
 def claim(session: Session, kind: JobKind, worker: str, limit: int, lease: float) -> list[int]:
     """Lease a batch of jobs and return their subjects."""
     jobs = session.execute(

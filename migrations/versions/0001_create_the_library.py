@@ -9,6 +9,14 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "enrolment",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("version", sa.BigInteger(), nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.CheckConstraint("id = 1", name=op.f("ck_enrolment_one_row")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_enrolment")),
+    )
+    op.create_table(
         "hash_models",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("trained_on_points", sa.BigInteger(), nullable=False),
@@ -163,6 +171,17 @@ def upgrade() -> None:
             ["image_id"], ["images.id"], name=op.f("fk_pages_image_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("image_id", "number", name=op.f("pk_pages")),
+    )
+    op.create_table(
+        "writer_samples",
+        sa.Column("image_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("character", sa.Text(), nullable=True),
+        sa.Column("features", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["image_id"], ["images.id"], name=op.f("fk_writer_samples_image_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("image_id", "position", name=op.f("pk_writer_samples")),
     )
     op.create_table(
         "descriptors",

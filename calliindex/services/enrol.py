@@ -1,0 +1,71 @@
+"""The enrol job: store the writer features of an image that has a writer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import delete, insert, select
+from sqlalchemy.orm import Session
+
+from calliindex.errors import BadInputError
+from calliindex.services.context import Context
+from calliindex.services.enrolment import mark_changed
+from calliindex.services.specimens import layout_for, miscount, name_characters, read_features
+from calliindex.store import originals
+from calliindex.store.models import Image, Label, WriterSample
+from calliindex.store.queue import Outcome
+from calliindex.vocabulary import JobState
+
+
+@dataclass(frozen=True)
+class Batch:
+    samples: dict[int, list[tuple[str | None, bytes]]]
+    """By image, each character's name and features."""
+    outcomes: dict[int, Outcome]
+
+
+def prepare(context: Context, image_ids: Sequence[int]) -> Batch:
+    batch = Batch({image_id: [] for image_id in image_ids}, {})
+    with context.database.read() as session:
+        rows = session.execute(
+            select(Image.id, Image.sha256, Label.character)
+            .join(Label)
+            .where(Image.id.in_(image_ids), Label.writer.is_not(None))
+        ).all()
+    for image_id, sha256, text in rows:
+        try:
+            with context.database.read() as session:
+                data = originals.get(session, sha256)
+            features = read_features(data, context.settings, layout_for(text))
+        except BadInputError as error:
+            batch.outcomes[image_id] = Outcome(JobState.FAILED, f"not enrolled: {error}")
+            continue
+        names = name_characters(text, len(features))
+        if names is None:
+            # A transcription that does not fit would misname every character after the slip.
+            names = [None] * len(features)
+            cause = f"enrolled as unknown characters, as {miscount(str(text), len(features))}"
+            batch.outcomes[image_id] = Outcome(JobState.FAILED, cause)
+        batch.samples[image_id] = [
+            (name, one.to_bytes()) for name, one in zip(names, features, strict=True)
+        ]
+    return batch
+
+
+def save(session: Session, batch: Batch) -> dict[int, Outcome]:
+    present = session.scalars(
+        select(Image.id)
+        .where(Image.id.in_(batch.samples))
+        .with_for_update(read=True, key_share=True)
+    ).all()
+    session.execute(delete(WriterSample).where(WriterSample.image_id.in_(present)))
+    rows = [
+        {"image_id": image_id, "position": position, "character": name, "features": features}
+        for image_id in present
+        for position, (name, features) in enumerate(batch.samples[image_id])
+    ]
+    if rows:
+        session.execute(insert(WriterSample), rows)
+    mark_changed(session)
+    return {
+        image_id: batch.outcomes[image_id] for image_id in present if image_id in batch.outcomes
+    }

@@ -1,0 +1,66 @@
+"""The fit_writers job, and the writer models that it keeps ready for queries."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
+
+from calliindex.errors import EmptyLibraryError
+from calliindex.services.context import Context
+from calliindex.store.index_cache import IndexCache
+from calliindex.store.models import EnrolmentVersion, Image, Label, WriterSample
+from calliindex.store.queue import Outcome
+from calliindex.threads import search_threads
+from calliindex.writer.auto import AutoModel
+from calliindex.writer.features import Enrolled, Features
+from calliindex.writer.published.model import PublishedModel
+
+Model = TypeVar("Model", AutoModel, PublishedModel)
+
+
+def prepare(context: Context, _: Sequence[int] = ()) -> None:
+    with suppress(EmptyLibraryError), search_threads(context.settings.workers):
+        open_model(context, AutoModel)
+
+
+def save(session: Session, _: None) -> dict[int, Outcome]:
+    return {}
+
+
+def open_model(context: Context, kind: type[Model]) -> Model:
+    """The model of the enrolment as it stands, fitted first if this host has none."""
+    caches = {
+        one: IndexCache(context.settings.home, f"writers-{one.__name__.lower()}")
+        for one in (AutoModel, PublishedModel)
+    }
+    cache = caches[kind]
+    with cache.lock(), context.database.read() as session:
+        current = session.get(EnrolmentVersion, 1)
+        # Older models may hold a writer who has been removed.
+        for other in caches.values():
+            other.discard_before(current.version if current else 0)
+        if current is None or not session.scalar(select(exists().select_from(WriterSample))):
+            raise EmptyLibraryError(
+                "No writer is enrolled; add samples with `calliindex writer enroll`."
+            )
+        folder = cache.find(current.version, current.token) or cache.put(
+            current.version, current.token, kind.fit(_enrolled(session)).save
+        )
+        return kind.load(folder)
+
+
+def _enrolled(session: Session) -> list[Enrolled]:
+    rows = session.execute(
+        select(Label.writer, WriterSample.character, WriterSample.features)
+        .join(Image, Image.id == WriterSample.image_id)
+        .join(Label, Label.image_id == Image.id)
+        .order_by(Image.sha256, WriterSample.position)
+        .execution_options(yield_per=1000)
+    )
+    return [
+        Enrolled(writer, character, Features.from_bytes(blob))
+        for writer, character, blob in rows
+        if writer
+    ]
