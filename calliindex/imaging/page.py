@@ -11,14 +11,16 @@ import numpy as np
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.ink import Box, find_ink
 from calliindex.imaging.page_lines import clusters, find_writing
-from calliindex.imaging.page_marks import find_marks
-from calliindex.imaging.page_single import are_several, plainly_one_character
+from calliindex.imaging.page_marks import find_marks, quantile
+from calliindex.imaging.page_single import are_several, looks_like_one
 from calliindex.vocabulary import Layout
 
 _WORKING_AREA = 500_000  # Pixels examined at a time.
-_LEGIBLE = 22  # Working pixels. Smaller characters get a closer look.
+_SMALL_PICTURE = 400  # Pixels. A thumbnail of anything larger could hide small writing.
+_MAY_HIDE_WRITING = 0.2  # A reduction at which pen strokes vanish.
+_LEGIBLE = 24  # Working pixels. Smaller characters get a closer look.
 _LONGEST_TILE = 12  # Times its breadth.
-_CAPTION = 0.5  # Of the main text's size.
+_CAPTION = 0.42  # Of the main text's size.
 
 
 class Role(StrEnum):
@@ -54,9 +56,10 @@ class _Found:
 def cut(pixels: Pixels, layout: Layout = Layout.AUTO) -> Cutting:
     """Find the characters and seals in a picture of any size."""
     whole = (0, 0, pixels.shape[1], pixels.shape[0])
-    if layout == Layout.CHARACTER or (layout == Layout.AUTO and plainly_one_character(pixels)):
+    doubted = layout == Layout.AUTO and looks_like_one(pixels)
+    if layout == Layout.CHARACTER or (doubted and max(whole) <= _SMALL_PICTURE):
         return Cutting(False, [Cell(whole)])
-    found = _read(pixels, whole)
+    found = _read(pixels, whole, doubted)
     if found.several or layout == Layout.PAGE:
         return Cutting(True, _in_order(_with_captions(found.cells), found.in_rows))
     return Cutting(False, [Cell(whole)] if found.cells or find_ink(pixels) else [])
@@ -94,7 +97,7 @@ def crop(pixels: Pixels, cell: Cell) -> Pixels:
     return framed
 
 
-def _read(pixels: Pixels, window: Box) -> _Found:
+def _read(pixels: Pixels, window: Box, doubted: bool = False) -> _Found:
     """Cut a window at the working size, or in tiles if its characters are then too small."""
     left, top, width, height = window
     short, long = sorted((width, height))
@@ -107,10 +110,15 @@ def _read(pixels: Pixels, window: Box) -> _Found:
     small = _reduced(pixels[top : top + height, left : left + width], scale)
     marks = find_marks(small)
     writing = find_writing(marks.writing)
-    if scale < 0.2 if writing is None else scale < 0.7 and writing.size < _LEGIBLE:
-        side = math.sqrt(width * height) / 2
-        grid = max(1, round(width / side)), max(1, round(height / side))
-        return _tiled(pixels, window, *grid, round(2 * _LEGIBLE / scale))
+    if writing is None:
+        closer = scale < _MAY_HIDE_WRITING and not doubted
+    else:
+        closer = scale < 0.7 and writing.size < _LEGIBLE
+    if closer:
+        zoom = np.clip(1.4 * _LEGIBLE / writing.size, 1.7, 4) if writing else 3
+        side = math.sqrt(width * height) / min(zoom, 1.2 / scale)
+        grid = math.ceil(width / side), math.ceil(height / side)
+        return _tiled(pixels, window, *grid, round(1.2 * _LEGIBLE / scale))
     if writing is None:
         return _Found([])
 
@@ -121,31 +129,32 @@ def _read(pixels: Pixels, window: Box) -> _Found:
         bottom = min(height, math.ceil((box[1] + box[3]) * down))
         return left + x, top + y, right - x, bottom - y
 
-    seals = clusters(marks.red, 0.1 * writing.size, 0.25 * writing.size)
+    seals = clusters(marks.red, 0.08 * writing.size, 0.25 * writing.size, 0.22)
     boxes = {
         Role.MAIN: writing.characters,
         Role.CAPTION: writing.small_print,
         Role.SEAL: [box for box in seals if max(box[2:]) < 3 * min(box[2:])],
     }
     cells = [Cell(placed(box), role) for role in Role for box in boxes[role]]
-    return _Found(cells, writing.in_rows, are_several(marks.writing, writing.characters))
+    return _Found(cells, writing.in_rows, are_several(marks.writing, writing.characters, doubted))
 
 
 def _tiled(pixels: Pixels, window: Box, columns: int, rows: int, overlap: int) -> _Found:
     """Read overlapping tiles. A cell belongs to the tile whose core holds its centre."""
     left, top, width, height = window
-    cells, votes_for_rows = [], 0
+    cells, votes_for_rows, any_several = [], 0, False
     for y0, y1 in pairwise(top + height * i // rows for i in range(rows + 1)):
         for x0, x1 in pairwise(left + width * i // columns for i in range(columns + 1)):
             x, y = max(left, x0 - overlap), max(top, y0 - overlap)
             right, bottom = min(left + width, x1 + overlap), min(top + height, y1 + overlap)
             found = _read(pixels, (x, y, right - x, bottom - y))
+            any_several |= found.several
             votes_for_rows += len(found.cells) * (1 if found.in_rows else -1)
             for cell in found.cells:
                 x, y, w, h = cell.box
                 if x0 <= x + w // 2 < x1 and y0 <= y + h // 2 < y1:
                     cells.append(cell)
-    return _Found(cells, votes_for_rows > 0, sum(cell.role == Role.MAIN for cell in cells) > 1)
+    return _Found(cells, votes_for_rows > 0, any_several)
 
 
 def _reduced(part: Pixels, scale: float) -> Pixels:
@@ -161,7 +170,7 @@ def _with_captions(cells: list[Cell]) -> list[Cell]:
     sizes = np.array([max(cell.box[2:]) for cell in cells if cell.role == Role.MAIN], float)
     if not len(sizes):
         return cells
-    least = _CAPTION * np.quantile(sizes, 0.5, weights=sizes**2, method="inverted_cdf")
+    least = _CAPTION * quantile(sizes, sizes**2)
     return [
         replace(cell, role=Role.CAPTION)
         if cell.role == Role.MAIN and max(cell.box[2:]) < least

@@ -5,13 +5,14 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from calliindex.imaging.contrast import Mask
 from calliindex.imaging.decode import Pixels
 
 _LEAST_CONTRAST = 16  # Grey levels.
 _LEAST_SEPARATION = 3.5  # Deviations of the paper's grain.
+_SHORTEST_RULE = 100  # Pixels.
 _SLOPES = (0.0, 0.015, -0.015, 0.03, -0.03, 0.05, -0.05)
 
 
@@ -41,8 +42,9 @@ class Pieces:
         return np.asarray(self.boxes[:, 2:].max(axis=1))
 
     def typical(self, values: NDArray[Any], share: float = 0.5) -> float:
-        """Return the value below which a given share of the ink lies."""
-        return float(np.quantile(values, share, weights=self.area, method="inverted_cdf"))
+        """Return the value below which a share of the ink lies; a few blots count for little."""
+        weights = self.area.clip(0, np.sort(self.area)[-min(6, len(self.area) // 12 + 1)])
+        return quantile(values, weights, share)
 
     def mean(self, picture: NDArray[Any]) -> NDArray[Any]:
         inked = self.labels > 0
@@ -60,6 +62,24 @@ class Marks:
     """Red marks that are not the writing."""
 
 
+@dataclass(frozen=True)
+class _Layer:
+    """The marks of one tone."""
+
+    strokes: Mask
+    sheet: Mask
+    """The paper that they lie on."""
+    weight: float
+    """How much writing they amount to."""
+
+
+def quantile(values: ArrayLike, weights: ArrayLike, share: float = 0.5) -> float:
+    levels = np.asarray(values, float)
+    return float(
+        np.quantile(levels, share, weights=np.asarray(weights, float), method="inverted_cdf")
+    )
+
+
 def find_marks(pixels: Pixels) -> Marks:
     """Find the ink in an RGB picture of under a megapixel.
 
@@ -70,17 +90,16 @@ def find_marks(pixels: Pixels) -> Marks:
     reach = int(min(0.35 * min(red.shape), 0.12 * max(red.shape))) | 1
     # Red marks leave the red channel of light paper alone, and the green channel of dark paper.
     darkness = _below_paper(red, reach)
-    redness = cv2.subtract(_below_paper(green, reach), cv2.add(darkness, darkness // 3))
-    dark, dark_weight = _strokes(darkness, red, reach)
-    light, light_weight = _strokes(_below_paper(255 - green, reach), 255 - green, reach)
-    reddened = cv2.min(redness, cv2.subtract(red, green))
-    reds, red_weight = _strokes(reddened, green, reach)
-    if red_weight > 2 * max(dark_weight, light_weight):
-        return Marks(reds, np.zeros_like(reds))
-    main, other = (dark, light) if dark_weight >= light_weight else (light, dark)
-    if min(dark_weight, light_weight) > 0.02 * max(dark_weight, light_weight):
-        main = main | _apart_from(main, other, reach)
-    return Marks(main, reds)
+    redness = cv2.subtract(_below_paper(green, reach), cv2.add(darkness, darkness // 4))
+    dark = _layer(darkness, red, reach)
+    light = _layer(_below_paper(255 - green, reach), 255 - green, reach)
+    reds = _layer(cv2.min(redness, cv2.subtract(red, green)), green, reach)
+    main, other = (dark, light) if dark.weight >= light.weight else (light, dark)
+    if reds.weight > 2 * main.weight:
+        return Marks(reds.strokes, np.zeros_like(red))
+    if other.weight > 0.02 * main.weight:
+        return Marks(main.strokes | _apart_from(main, other.strokes), reds.strokes)
+    return Marks(main.strokes, reds.strokes)
 
 
 def without_rules(mask: Mask, length: float) -> Mask:
@@ -115,34 +134,55 @@ def _below_paper(channel: NDArray[Any], reach: int) -> NDArray[Any]:
     return cv2.morphologyEx(channel, cv2.MORPH_BLACKHAT, np.ones((reach, reach), np.uint8))
 
 
-def _strokes(strength: NDArray[Any], channel: NDArray[Any], reach: int) -> tuple[Mask, float]:
-    """Return the marks darker than the paper in `channel`, and how much writing they amount to.
+def _layer(strength: NDArray[Any], channel: NDArray[Any], reach: int) -> _Layer:
+    """Find the marks that lie `strength` below the paper in `channel`.
 
     The gaps between light strokes are dark marks too, but no darker than the local median.
     """
-    nothing = np.zeros(strength.shape, np.uint8), 0.0
+    nothing = _Layer(np.zeros_like(strength), np.zeros_like(strength), 0)
     if strength.max() < _LEAST_CONTRAST:
         return nothing
     below = cv2.subtract(_local_median(channel, 3 * reach), channel)
-    sample = cv2.min(strength, cv2.add(below, below))[::2, ::2]
-    level = cv2.threshold(sample, 0, 1, cv2.THRESH_OTSU)[0]
-    if not (sample > level).any():
+    sample = cv2.min(strength, cv2.add(below, below))[::3, ::3]
+    marked = sample > cv2.threshold(sample, 0, 1, cv2.THRESH_OTSU)[0]
+    if not marked.any():
         return nothing
-    paper = float(np.median(strength[::2, ::2][sample <= level]))
-    contrast = float(np.median(sample[sample > level])) - paper
-    grain = 1.48 * float(np.median(cv2.absdiff(channel[2::3], channel[:-2:3]))) / np.sqrt(2)
+    floor = float(np.median(strength[::3, ::3][~marked]))
+    contrast = float(np.median(sample[marked])) - floor
+    grain = np.median(cv2.absdiff(channel[2::5], channel[:-2:5]))
     if contrast < max(_LEAST_CONTRAST, _LEAST_SEPARATION * grain):
         return nothing
-    mask = (strength > paper + 0.5 * contrast).astype(np.uint8)
-    pieces = Pieces.of(without_rules(mask, max(0.45 * max(mask.shape), 0)))
-    depth = pieces.mean(below)
+    # Pale strokes are cut at half their own strength.
+    nearby = cv2.dilate(strength, np.ones((9, 9), np.uint8))
+    low, high = (min(254, int(floor + share * contrast)) for share in (0.38, 0.5))
+    mask = (strength > (nearby // 2 + int(floor / 2)).clip(low, high)).astype(np.uint8)
+    pieces = Pieces.of(without_rules(mask, max(0.45 * max(mask.shape), _SHORTEST_RULE)))
+    depth, height = pieces.mean(below), pieces.mean(strength)
     edge = cv2.morphologyEx(channel, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
-    sharp = pieces.mean(edge) * (pieces.stroke + 4) > 1.5 * depth
-    kept = (depth > 0.4 * pieces.mean(strength)) & (pieces.area > 3) & sharp
-    # Blots, lines and the corners of mounts are not winding, as strokes are.
+    sharp = (pieces.mean(edge) * (pieces.stroke + 4) > 1.5 * height) & (pieces.area > 3)
+    sure = sharp & (depth > 0.4 * height)
+    if not sure.any():
+        return nothing
+    # Blots and lines do not wind as strokes do, and the gaps between strokes sprawl.
     winding = (pieces.area / (pieces.stroke * pieces.extent.clip(1)) - 0.9).clip(0.05, 1)
-    weight = pieces.area * depth * winding * pieces.stroke.clip(0, 4)
-    return pieces.mask(kept), float(weight[kept].sum())
+    compact = 1 / (1 + (pieces.extent / (2.5 * reach)) ** 4)
+    weight = pieces.area * depth * winding * compact * pieces.stroke.clip(0, 4) * sure
+    paper = cv2.add(channel, strength)
+    tone = quantile(pieces.mean(paper), weight)
+    sheet = _sheet(paper > tone - 0.5 * contrast, pieces.mask(sure), pieces.mask(sharp))
+    kept = sure | sharp & (pieces.mean(sheet) > 0.9) & (winding > 0.1) & (compact > 0.5)
+    return _Layer(pieces.mask(kept), sheet, float(weight.sum()))
+
+
+def _sheet(paper: NDArray[np.bool_], sure: Mask, possible: Mask) -> Mask:
+    """Keep the stretches of paper on which many marks are surely ink.
+
+    The local median fails in the corners of a rubbing, but they belong to the same stretch.
+    """
+    count, labels = cv2.connectedComponents(paper.astype(np.uint8))
+    good, every = (np.bincount(labels[mask > 0], minlength=count) for mask in (sure, possible))
+    written = good > 0.3 * every
+    return np.asarray(written.take(np.asarray(labels, np.intp)) & paper, np.uint8)
 
 
 def _local_median(channel: NDArray[Any], side: int) -> NDArray[Any]:
@@ -154,11 +194,9 @@ def _local_median(channel: NDArray[Any], side: int) -> NDArray[Any]:
     return cv2.resize(median, channel.shape[::-1])
 
 
-def _apart_from(main: Mask, other: Mask, reach: int) -> Mask:
-    """Keep the winding marks of the opposite tone that lie clear of the main writing."""
+def _apart_from(main: _Layer, other: Mask) -> Mask:
+    """Keep the marks of the opposite tone that lie clear of the main writing and its sheet."""
     pieces = Pieces.of(other)
-    near = pieces.mean(cv2.dilate(main, np.ones((7, 7), np.uint8))) > 0
-    clear = pieces.mask(~near)
-    window = (reach, reach)
-    mostly = cv2.blur(clear * 255, window) > cv2.blur((main | other - clear) * 255, window)
-    return pieces.mask(~near & (pieces.mean(mostly) > 0.9))
+    taken = cv2.dilate(main.strokes, np.ones((7, 7), np.uint8)) | main.sheet & (1 - other)
+    beside = cv2.dilate(taken, np.ones((3, 3), np.uint8))
+    return pieces.mask(pieces.mean(beside) < 0.01)

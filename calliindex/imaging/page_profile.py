@@ -18,7 +18,7 @@ def smoothed(profile: Profile, deviation: float) -> Profile:
 
 def pitch_of(profiles: Sequence[Profile], size: float) -> float:
     """Return the spacing of things about `size` long: the peak of the autocorrelation near it."""
-    low, high = int(0.8 * size), int(2.4 * size) + 2
+    low, high = int(0.8 * size), int(2.6 * size) + 2
     total = np.zeros(high + 1)
     for profile in profiles:
         wave = smoothed(np.sqrt(profile), 0.08 * size) - smoothed(np.sqrt(profile), 0.8 * size)
@@ -26,10 +26,11 @@ def pitch_of(profiles: Sequence[Profile], size: float) -> float:
         total += np.fft.irfft(spectrum, len(wave) + high + 1)[: high + 1]
     lags = np.arange(max(low, 1), high)
     peaks = lags[(total[lags] > total[lags - 1]) & (total[lags] >= total[lags + 1])]
-    peaks = peaks[total[peaks] > 0.08 * total[0]]
+    # Wide spacing needs better evidence: it may be two characters that happen to repeat.
+    peaks = peaks[total[peaks] > np.where(peaks > 1.6 * size, 0.25, 0.08) * total[0]]
     if not len(peaks):
-        return 1.15 * size
-    return float(peaks[np.argmax(total[peaks] > 0.6 * total[peaks].max())])
+        return 1.1 * size
+    return float(peaks[np.argmax(total[peaks] > 0.7 * total[peaks].max())])
 
 
 def divide(profile: Profile, pitch: float, guide: Profile | None = None) -> NDArray[Any]:
