@@ -24,9 +24,10 @@ NOBODY_ENROLLED = "no writer is enrolled"
 STRANGER = "the hand is not like any enrolled writer's"
 TOO_LITTLE = "too little writing to tell the writer"
 
-_STRANGER_ODDS = 0.25  # Before the writing is seen: one question in five is by a stranger.
-_LEAST_CONFIDENCE = ((1, 2, 5), (0.2, 0.5, 0.9))  # Characters, and what naming then takes.
-_SAME_IMAGE = 0.03  # Squared distance between forms.
+_LEAST_CHANCE = 0.2
+_STRANGER_BAR = ((1, 2, 5), (0.65, 0.35, 0.05))  # Characters, and the chance that then rejects.
+_UNMATCHED_WORTH = 0.3  # Of a character that the writer has not enrolled, towards that bar.
+_SAME_IMAGE = 0.08  # Squared distance between forms. A hand rarely repeats itself so closely.
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class AutoModel:
         )
 
     def identify(self, specimens: Sequence[Specimen], top: int = 10) -> Identification:
-        """Say who wrote all the specimens. Scores are log10 likelihood ratios against a stranger."""
+        """Say who wrote all the specimens. Scores are log10 likelihood ratios to a stranger."""
         return self.decide([self.weigh(specimen) for specimen in specimens], top)
 
     def verify(self, specimens: Sequence[Specimen], writer: str) -> Verification:
@@ -112,15 +113,12 @@ class AutoModel:
         ratios = self.fusion.log_ratios(question)
         order = np.argsort(-ratios, kind="stable")[: max(1, top)]
         candidates = [Candidate(self.writers[i], float(ratios[i] / np.log(10))) for i in order]
-        enrolled = _log_sum(ratios)
-        stranger = np.log(_STRANGER_ODDS * len(ratios))
-        chance = float(np.exp(ratios[order[0]] - np.logaddexp(enrolled, stranger)))
-        confidence = chance * (1 - 1 / self._surest_odds)
-        # Given enough writing an enrolled hand stands out, so a lukewarm match is a look-alike.
-        if chance >= np.interp(question.length, *_LEAST_CONFIDENCE):
-            return Identification(candidates[0].writer, None, confidence, candidates)
-        reason = STRANGER if stranger > enrolled else TOO_LITTLE
-        return Identification(None, reason, confidence, candidates)
+        total = np.logaddexp(_log_sum(ratios), np.log(self._strangers))
+        chance, stranger = np.exp(ratios[order[0]] - total), self._strangers * np.exp(-total)
+        confidence = float(chance * (1 - 1 / self._surest_odds))
+        reason = _objection(chance, stranger, question.length, question.shapes[0, order[0]])
+        writer = None if reason else candidates[0].writer
+        return Identification(writer, reason, confidence, candidates)
 
     def check(self, evidence: Sequence[Evidence], writer: str) -> Verification:
         if writer not in self.writers:
@@ -131,11 +129,16 @@ class AutoModel:
         ratios = self.fusion.log_ratios(question)
         place = self.writers.index(writer)
         # "Somebody else" is another enrolled writer or a stranger, as in `decide`.
-        strangers = _STRANGER_ODDS * len(ratios)
+        strangers = self._strangers
         others = _log_sum(np.append(np.delete(ratios, place), np.log(strangers)))
         ratio = (ratios[place] - others + np.log(len(ratios) - 1 + strangers)) / np.log(10)
         limit = np.log10(self._surest_odds)
         return Verification(writer, float(np.clip(ratio, -limit, limit)))
+
+    @property
+    def _strangers(self) -> float:
+        """The prior weight of "nobody enrolled", where each enrolled writer has 1."""
+        return 1.25 + 0.25 * len(self.writers)
 
     @property
     def _surest_odds(self) -> float:
@@ -148,13 +151,22 @@ class AutoModel:
         if not written or self.local is None:
             return None
         forms = np.array([each.form for each in written])
-        copies = np.tril(squared_distances(forms, forms) < _SAME_IMAGE, -1).any(axis=1)
+        copies = np.tril(squared_distances(forms, forms) < _SAME_IMAGE, -1).sum(axis=1)
         kept = [each for each, copy in zip(written, copies, strict=True) if not copy]
         return Question.of(
             [each.character for each in kept],
             [each.scores for each in kept],
             self.local.scores([each.features.local for each in kept]),
         )
+
+
+def _objection(chance: float, stranger: float, length: float, matched: float) -> str | None:
+    """Why not to name the best writer, who enrolled the share `matched` of the characters."""
+    # Given enough writing an enrolled hand stands out, so a lukewarm match is a look-alike.
+    bar = np.interp(length * np.interp(matched, (0, 1), (_UNMATCHED_WORTH, 1)), *_STRANGER_BAR)
+    if stranger < bar and chance >= _LEAST_CHANCE:
+        return None
+    return STRANGER if stranger > 0.5 else TOO_LITTLE
 
 
 def _fingerprint(features: Features) -> bytes:

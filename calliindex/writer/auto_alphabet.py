@@ -14,10 +14,10 @@ from calliindex.writer.auto_character import CharacterModel, squared_distances, 
 from calliindex.writer.auto_shape import SIZE, Floats
 from calliindex.writer.features import Enrolled, Features
 
-_PEN_SCATTER = 0.45  # Within a hand, when the enrolment cannot say.
-_SCATTER_SHARE = 0.5  # Of the scatter among all samples of a character.
+_PEN_SCATTER = 0.28  # Within a hand, when the enrolment cannot say.
+_SCATTER_SHARE = 0.42  # Of the scatter among all samples of a character.
 _SHORTLIST = 3
-_LOOKS_ENROLLED = -0.1  # The least nearness at which an unnamed character is taken as known.
+_LOOKS_ENROLLED = -0.6  # The least nearness at which an unnamed character is taken as known.
 _FIELDS = [field.name for field in fields(CharacterModel)]
 
 

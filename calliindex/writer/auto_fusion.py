@@ -21,7 +21,7 @@ from calliindex.writer.features import Enrolled
 from calliindex.writer.local_model import LocalModel
 
 _TEXTURE_PRIOR, _TEXTURE_SLACK = (0.7, 0.0), (0.3, 0.5)
-_SHAPE_PRIOR, _SHAPE_SLACK = (0.5, 0.3, 2.0, -0.4), (1.0, 0.1, 1.5, 0.2)
+_SHAPE_PRIOR, _SHAPE_SLACK = (0.7, 0.33, 2.0, -0.4), (1.0, 0.1, 1.5, 0.2)
 _GROWTH = 0.75  # Evidence grows about as this power of the number of characters.
 _LONGEST = 16  # Characters beyond these sharpen the averages, but add no weight.
 _REPEAT = 0.3  # Correlation between one hand's samples of one character.

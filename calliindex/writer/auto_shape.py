@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from calliindex.writer.ink import FRAME, Mask
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
 
 PLACEMENT = 14
 """The last values of a description: those that need the frame."""
 SIZE = 288 + 256 + 200 + 256 + 300 + 11 + PLACEMENT
 
 _SLENDER = 0.1
-_ROUNDEST_WRITING = 1.35  # Outline squared over area, where a disc has 1.
+_ROUNDEST_WRITING = 1.45  # Slenderness: a disc has 1 and a square 1.27.
 
 
 def describe(mask: Mask, framed: bool) -> NDArray[np.float16]:
@@ -46,6 +46,8 @@ def describe(mask: Mask, framed: bool) -> NDArray[np.float16]:
     sharpness = np.maximum(-turn - 0.9, 0) ** 2 + 0.002
     tips = _angle_bins(np.angle(behind - ahead), 8) * sharpness[:, None]
     moments = np.array([u * v, u * u - v * v, u * u * u, v * v * v, u * u * v, u * v * v]) @ weight
+    elongation = max(spread_x / spread_y, spread_y / spread_x)
+    slenderness = elongation * length**2 / (4 * np.pi * cv2.countNonZero(mask))
     form = [
         _pooled(x / spread_x, y / spread_y, coarse, 6, 1.7),
         _pooled(x / spread_x, y / spread_y, fine, 4, 1.4),
@@ -54,7 +56,7 @@ def describe(mask: Mask, framed: bool) -> NDArray[np.float16]:
         _averaged(x / spread_x, y / spread_y, axes, [swell - weight @ swell, bow.real, bow.imag]),
         0.15 * moments,
         0.15 * edges / radius,
-        [_SLENDER * np.log(length**2 / (4 * np.pi * cv2.countNonZero(mask)))],
+        [_SLENDER * np.log(slenderness)],
     ]
     middle = centre - complex(*mask.shape[::-1]) / 2
     corners = edges + np.repeat([middle.real, middle.imag], 2)
@@ -107,7 +109,7 @@ def _windows(position: Floats, count: int, reach: float) -> Floats:
 
 def _bell(deviations: NDArray[Any]) -> Floats:
     # The cap keeps products of three bells clear of denormal floats, which are very slow.
-    return np.exp(-0.5 * np.minimum(deviations * deviations, 36), dtype=np.float32)
+    return np.asarray(np.exp(-0.5 * np.minimum(deviations * deviations, 36)), np.float32)
 
 
 def _cells(x: Floats, y: Floats, count: int, reach: float) -> Floats:

@@ -76,7 +76,7 @@ def _cut(strength: NDArray[np.uint8]) -> Mask | None:
     count, labels = cv2.connectedComponents(mask.astype(np.uint8))
     kept = np.zeros(count, np.uint8)
     kept[labels[mask & (ink >= faintest)]] = 1
-    return np.asarray(kept.take(labels), np.uint8)
+    return np.asarray(kept.take(labels.astype(np.intp)), np.uint8)
 
 
 def _without_specks(mask: Mask) -> Mask | None:
@@ -85,4 +85,4 @@ def _without_specks(mask: Mask) -> Mask | None:
     kept[0] = 0
     if not (stats[kept > 0, 2:4] >= _SMALLEST_CHARACTER).any():
         return None
-    return np.asarray(kept.take(labels), np.uint8)
+    return np.asarray(kept.take(labels.astype(np.intp)), np.uint8)

@@ -1,0 +1,127 @@
+import random
+
+import cv2
+import numpy as np
+import pytest
+
+from calliindex.errors import UsageError
+from calliindex.vocabulary import NO_WRITING
+from calliindex.writer.auto import NOBODY_ENROLLED, STRANGER, TOO_LITTLE, AutoModel
+from calliindex.writer.auto_calibration import Calibration, Cases
+from calliindex.writer.features import Enrolled, Specimen, extract
+from tests.writer.drawn_hands import CHARACTERS, enrolment, picture, question
+
+HANDS, STRANGERS = range(12), range(12, 22)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return AutoModel.fit(enrolment(HANDS))
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_five_characters_name_their_writer(model, named):
+    for hand in HANDS:
+        found = model.identify(question(hand, named=named), top=3)
+        assert (found.writer, found.reason) == (f"hand {hand}", None)
+        assert found.confidence > 0.9
+        scores = [candidate.score for candidate in found.candidates]
+        assert scores == sorted(scores, reverse=True)
+        assert len(scores) == 3
+
+
+def test_one_character_is_normally_answered(model):
+    right = [model.identify(question(h, c)).writer == f"hand {h}" for h in HANDS for c in "十木王"]
+    assert np.mean(right) > 0.85
+
+
+def test_strangers_are_rejected_with_candidates(model):
+    answers = [model.identify(question(hand)) for hand in STRANGERS]
+    assert sum(answer.reason == STRANGER for answer in answers) >= 8
+    assert sum(answer.writer is not None for answer in answers) <= 1
+    assert all(answer.candidates for answer in answers)
+
+
+def test_verification_points_the_right_way(model):
+    for hand in HANDS:
+        other = f"hand {(hand + 1) % len(HANDS)}"
+        assert model.verify(question(hand), f"hand {hand}").log10_likelihood_ratio > 1
+        assert model.verify(question(hand), other).log10_likelihood_ratio < -1
+    with pytest.raises(UsageError, match="nobody"):
+        model.verify(question(0), "nobody")
+
+
+def test_copies_of_an_image_add_no_evidence(model):
+    once = question(3, "木", named=False)
+    paler = Specimen(None, extract(picture(3, "木") // 2 + 100))
+    assert model.identify([*once * 4, paler]) == model.identify(once)
+
+
+def test_an_unnamed_character_is_recognised_only_when_enrolled():
+    model = AutoModel.fit(enrolment(HANDS, CHARACTERS[:3]))
+    recognised = [model.weigh(each).character for each in question(2, CHARACTERS, named=False)]
+    assert recognised == [*CHARACTERS[:3], None, None, None]
+
+
+def test_writers_do_not_win_merely_by_having_enrolled_the_characters():
+    model = AutoModel.fit(enrolment(HANDS[:6]) + enrolment(HANDS[6:], CHARACTERS[:3]))
+    having = {f"hand {hand}" for hand in HANDS[:6]}
+    best = [model.identify(question(hand, CHARACTERS[3:])).candidates[0] for hand in HANDS[6:]]
+    assert sum(candidate.writer in having for candidate in best) <= 1
+
+
+def test_characters_cut_from_pages_are_enrolled_and_questioned():
+    def cut(hand, samples):
+        return [extract(picture(hand, c, s), framed=False) for c in CHARACTERS for s in samples]
+
+    model = AutoModel.fit([Enrolled(str(h), None, f) for h in range(3) for f in cut(h, (1, 2, 3))])
+    for hand in range(3):
+        found = model.identify([Specimen(None, features) for features in cut(hand, [0])])
+        assert found.candidates[0].writer == str(hand)
+
+
+@pytest.mark.parametrize("writers", [1, 2])
+@pytest.mark.parametrize("characters", ["木", CHARACTERS])
+def test_a_tiny_enrolment_works_and_is_modest(writers, characters):
+    model = AutoModel.fit(enrolment(range(writers), characters, samples=1))
+    own = model.identify(question(0, characters))
+    assert own.writer == "hand 0"
+    assert own.confidence < (0.81 if len(characters) == 1 else 0.95)
+    assert 0 < model.verify(question(0, characters), "hand 0").log10_likelihood_ratio < 1.3
+    assert np.mean([model.identify(question(h, characters)).confidence for h in STRANGERS]) < 0.5
+
+
+@pytest.mark.parametrize("radius", [5, 30])
+def test_a_blot_is_too_little_writing(model, radius):
+    paper = cv2.circle(np.full((128, 128), 255, np.uint8), (64, 64), radius, 0, -1)
+    blot = [Specimen("十", extract(paper))]
+    assert model.identify(blot).reason == TOO_LITTLE
+    verification = model.verify(blot, "hand 0")
+    assert (verification.reason, verification.log10_likelihood_ratio) == (TOO_LITTLE, 0)
+
+
+def test_nothing_to_compare_is_explained(model, tmp_path):
+    assert model.identify([]).reason == NO_WRITING
+    AutoModel.fit([]).save(tmp_path)
+    assert AutoModel.load(tmp_path).identify(question(0)).reason == NOBODY_ENROLLED
+
+
+def test_answers_survive_order_copies_and_storage(model, tmp_path):
+    shuffled = enrolment(HANDS) + enrolment([0])
+    random.Random(0).shuffle(shuffled)
+    AutoModel.fit(shuffled).save(tmp_path)
+    found, expected = (m.identify(question(4, "十口")) for m in (AutoModel.load(tmp_path), model))
+    assert [c.writer for c in found.candidates] == [c.writer for c in expected.candidates]
+    assert [c.score for c in found.candidates] == pytest.approx(
+        [c.score for c in expected.candidates], abs=1e-3
+    )
+
+
+def test_calibration_recovers_a_known_likelihood_ratio():
+    # For unit normals with means 3 and 0, the log ratio of a score x is 3x - 4.5.
+    scores = np.random.default_rng(0).normal(size=(4000, 10))
+    scores[:, 0] += 3
+    terms = np.stack([scores, np.ones_like(scores)], axis=-1)
+    cases = Cases(1, np.zeros_like(scores), terms, np.zeros(4000, int), worth=4000)
+    weights = Calibration.fit([cases], prior=(1, 0), slack=(2, 2)).at(1)
+    assert weights == pytest.approx([3, -4.5], rel=0.07)
