@@ -17,8 +17,9 @@ from calliindex.benchmarks.writer_trials import Answer, Stored, run_trials, stor
 from calliindex.errors import CalliindexError, UsageError
 
 Plan = Mapping[int, Sequence[Trial]]
-"""A protocol's trials for each value that it plots; the key is 0 if it plots none."""
+"""A protocol's trials for each value that it plots, and under 0 those for its table rows."""
 
+_TITLES = {WriterProtocol.SAMPLES: f"{splits.FEW_SAMPLES} enrolled samples"}
 _REPEATS = "--writers with at least two writers and two samples of each character"
 _NEEDS = {
     WriterProtocol.OPEN_SET: "--writers with at least four writers and two samples of a character",
@@ -63,16 +64,16 @@ class _Findings:
 
     def add(self, protocol: WriterProtocol, results: Mapping[int, Results]) -> None:
         main = results.get(0)
+        curve = {value: found for value, found in results.items() if value}
         match protocol:
             case WriterProtocol.LEAVE_ONE_OUT:
                 self.tables.append(tables.publication_table(results[0]))
                 self.plots += [tables.characters_plot(results[0]), tables.votes_plot(results[0])]
             case WriterProtocol.SAMPLES:
                 x_label = "enrolled samples of each character"
-                self.plots.append(tables.settings_plot("By enrolled samples", x_label, results))
-                main = results.get(splits.FEW_SAMPLES)
+                self.plots.append(tables.settings_plot("By enrolled samples", x_label, curve))
             case WriterProtocol.WRITERS:
-                self.plots.append(tables.settings_plot("By writers", "enrolled writers", results))
+                self.plots.append(tables.settings_plot("By writers", "enrolled writers", curve))
         if main is None:
             return
         is_open = protocol is WriterProtocol.OPEN_SET
@@ -131,7 +132,9 @@ def _plan(
     """A protocol that has no trial is an error if it was named, and else a note."""
     planners: dict[WriterProtocol, Callable[[], Plan]] = {
         WriterProtocol.LEAVE_ONE_OUT: lambda: {0: splits.leave_one_out(repeated)},
-        WriterProtocol.SAMPLES: lambda: splits.by_samples(repeated),
+        WriterProtocol.SAMPLES: lambda: (
+            splits.by_samples(repeated) | {0: splits.few_samples(repeated)}
+        ),
         WriterProtocol.WRITERS: lambda: splits.by_writers(repeated),
         WriterProtocol.OPEN_SET: lambda: {0: splits.open_set(repeated)},
         WriterProtocol.OTHER_CHARACTERS: lambda: {0: splits.other_characters(repeated)},
@@ -159,13 +162,14 @@ def _run(
     archive: Archive,
     answered: dict[tuple[Archive, Trial], list[Answer]],
 ) -> dict[int, Results]:
-    """The curves end in leave-one-out's own folds, which `answered` keeps from running twice."""
-    new = [t for trials in plan.values() for t in trials if (archive, t) not in answered]
+    """The curves share trials with the tables, and `answered` keeps them from running twice."""
+    wanted = dict.fromkeys(trial for trials in plan.values() for trial in trials)
+    new = [trial for trial in wanted if (archive, trial) not in answered]
     for trial, answers in zip(new, run_trials(new, archive.stored, protocol), strict=True):
         answered[archive, trial] = answers
     return {
         key: Results(
-            f"{key} enrolled {protocol}" if key else protocol.value,
+            _TITLES.get(protocol, protocol.value),
             [answer for trial in trials for answer in answered[archive, trial]],
             archive.untuned,
         )

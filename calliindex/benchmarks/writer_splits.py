@@ -11,7 +11,6 @@ FOLDS = 10
 SIZES = (1, 2, 3, 5)
 """Characters a question."""
 FEW_SAMPLES = 3
-CURVE_FOLDS = 2
 
 _CURVE_SAMPLES = (1, 2, FEW_SAMPLES, 5)
 _CURVE_WRITERS = (2, 5, 10, 25, 50)
@@ -77,31 +76,31 @@ def leave_one_out(items: Sequence[Item]) -> list[Trial]:
     return askable(_fold(items, fold, SIZES) for fold in _folds(items))
 
 
-def by_samples(items: Sequence[Item]) -> dict[int, list[Trial]]:
-    """Leave-one-out with fewer enrolled samples of each character, keyed by their number."""
+def few_samples(items: Sequence[Item]) -> list[Trial]:
+    """Leave-one-out with only three of the other samples enrolled."""
     folds = _folds(items)
-    trials = {
-        count: askable(
-            _fold(_with_few_samples(items, fold, count), fold, (1, 3))
-            for fold in (folds if count == FEW_SAMPLES else folds[:CURVE_FOLDS])
-        )
-        for count in _CURVE_SAMPLES
-        if count < len(folds) - 1
-    }
-    return trials | {len(folds) - 1: leave_one_out(items)[:CURVE_FOLDS]}
+    return _thinned(items, folds, FEW_SAMPLES) if len(folds) > FEW_SAMPLES else []
+
+
+def by_samples(items: Sequence[Item]) -> dict[int, list[Trial]]:
+    """The same questions against fewer enrolled samples of each character, keyed by how many."""
+    most, folds = len(_folds(items)) - 1, _curve_folds(items)
+    trials = {count: _thinned(items, folds, count) for count in _CURVE_SAMPLES if count < most}
+    return trials | {most: askable(_fold(items, fold, SIZES) for fold in folds)}
 
 
 def by_writers(items: Sequence[Item]) -> dict[int, list[Trial]]:
     """Leave-one-out within random groups of writers, keyed by the groups' size."""
     writers = writers_of(items)
+    folds = _curve_folds(items)
     trials: dict[int, list[Trial]] = {}
     for count in (count for count in _CURVE_WRITERS if count < len(writers)):
         trials[count] = askable(
             _fold([item for item in items if item.writer in group], fold, (1, 3))
-            for fold in _folds(items)[:CURVE_FOLDS]
+            for fold in folds
             for group in _groups(writers, count, Random(fold))[:_CURVE_GROUPS]
         )
-    return trials | {len(writers): leave_one_out(items)[:CURVE_FOLDS]}
+    return trials | {len(writers): askable(_fold(items, fold, SIZES) for fold in folds)}
 
 
 def open_set(items: Sequence[Item]) -> list[Trial]:
@@ -150,6 +149,12 @@ def _folds(items: Sequence[Item]) -> list[int]:
     return sorted({item.fold for item in items})
 
 
+def _curve_folds(items: Sequence[Item]) -> list[int]:
+    """Two folds make each point of a curve: a quarter and three quarters through the sitting."""
+    folds = _folds(items)
+    return sorted({folds[len(folds) * quarter // 4] for quarter in (1, 3)}) if folds else []
+
+
 def _characters(items: Sequence[Item]) -> list[str]:
     return sorted({item.character for item in items if item.character})
 
@@ -163,6 +168,10 @@ def _fold(items: Sequence[Item], fold: int, sizes: Sequence[int]) -> Trial:
     pairs = {(item.writer, item.character) for item in enrolled}
     asked = [item for item in items if item.fold == fold and (item.writer, item.character) in pairs]
     return Trial(enrolled, deal(asked, sizes, Random(fold)), published=True)
+
+
+def _thinned(items: Sequence[Item], folds: Sequence[int], count: int) -> list[Trial]:
+    return askable(_fold(_with_few_samples(items, fold, count), fold, (1, 3)) for fold in folds)
 
 
 def _with_few_samples(items: Sequence[Item], fold: int, count: int) -> list[Item]:

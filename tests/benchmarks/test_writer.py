@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
-from calliindex.writer.auto import AutoModel
 
 from calliindex.benchmarks import writer_measures as measures
 from calliindex.benchmarks import writer_splits as splits
@@ -16,6 +15,7 @@ from calliindex.benchmarks.writer_choices import WriterProtocol
 from calliindex.benchmarks.writer_speed import speed_trial
 from calliindex.benchmarks.writer_trials import Answer, fresh_processes
 from calliindex.errors import UsageError
+from calliindex.writer.auto import AutoModel
 from calliindex.writer.published.model import PublishedModel
 from tests.support import write_files
 from tests.writer.published.drawing import GLYPHS, written
@@ -155,13 +155,21 @@ def test_a_copy_of_an_image_is_used_once():
 def test_the_splits_have_the_stated_sizes():
     items = splits.as_items(labelled())
     assert [len(trial.enrolled) for trial in splits.leave_one_out(items)] == [6 * 15 * 9] * 10
-    assert [len(trial.enrolled) for trial in splits.by_samples(items)[3]] == [6 * 15 * 3] * 10
+    assert [len(trial.enrolled) for trial in splits.few_samples(items)] == [6 * 15 * 3] * 10
     assert [len(trial.enrolled) for trial in splits.open_set(items)] == [3 * 15 * 9] * 10
     (speed,) = speed_trial(items)
     assert not questioned(speed) & set(speed.enrolled)
     for trial in splits.other_characters(items):
         assert len({item.character for item in trial.enrolled}) == 8
         assert {len(case.items) for case in trial.cases} == {7}
+
+
+def test_every_point_of_the_curve_by_samples_asks_the_same_questions():
+    curve = splits.by_samples(splits.as_items(labelled()))
+    assert len({frozenset().union(*map(questioned, trials)) for trials in curve.values()}) == 1
+    assert {count: len(trials[0].enrolled) for count, trials in curve.items()} == {
+        count: 6 * 15 * count for count in (1, 2, 3, 5, 9)
+    }
 
 
 def test_text_independent_questions_share_no_character_with_the_enrolment():
