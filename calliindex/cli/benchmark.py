@@ -8,6 +8,7 @@ import typer
 
 from calliindex.benchmarks.report import LinePlot, MatrixPlot, Report
 from calliindex.benchmarks.style_choices import Method, Protocol
+from calliindex.benchmarks.writer_choices import WriterProtocol
 from calliindex.cli.output import AsJson, print_json, print_line, print_table, say
 from calliindex.vocabulary import Search
 
@@ -58,6 +59,28 @@ def search(
     from calliindex.benchmarks.search import run_on_samples
 
     show(run_on_samples(load_samples(train), load_samples(test), largest), out, as_json)
+
+
+@app.command()
+def writer(
+    writers: Annotated[
+        Path | None, typer.Option(exists=True, help="Many samples of each writer's characters.")
+    ] = None,
+    calligraphers: Annotated[
+        Path | None, typer.Option(exists=True, help="Many different characters by each writer.")
+    ] = None,
+    exclude: Annotated[
+        Path | None, typer.Option(exists=True, help="Images that are never to be questioned.")
+    ] = None,
+    protocol: Annotated[list[WriterProtocol] | None, typer.Option(help="Only these.")] = None,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """The publication's table and plots, with the open set, unknown text and speed."""
+    from calliindex.benchmarks.writer import benchmark_writer
+
+    report = benchmark_writer(writers, calligraphers, protocols=protocol or (), exclude=exclude)
+    show(report, out, as_json)
 
 
 def show(report: Report, out: Path | None, as_json: bool) -> None:
