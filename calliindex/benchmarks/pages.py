@@ -85,7 +85,7 @@ def composed_table(characters: Sequence[Sample], pages: int = 20, seed: int = 0)
     return Table(f"Boxes on composed pages, {len(hands)} of each design", rows)
 
 
-def single_table(characters: Sequence[Sample], most: int = 1000) -> Table:
+def single_table(characters: Sequence[Sample], most: int = 500) -> Table:
     """Count the single characters that are taken for pages, as they are and enlarged."""
     chosen = np.random.default_rng(0).permutation(len(characters))[:most]
     plain = enlarged = 0

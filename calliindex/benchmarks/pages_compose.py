@@ -73,14 +73,16 @@ def compose(inks: Sequence[NDArray[np.uint8]], design: Design, seed: int = 0) ->
     for x, y in random.integers(0, (width, height), (design.pits, 2)).tolist():
         cv2.circle(sheet, (x, y), int(random.choice([0, 1, 1, 2])), design.ink, -1)
     for x, y in random.integers(0, (width - 2 * edge, height - 2 * edge), (design.seals, 2)):
-        stamp = np.pad(_sized(inks[random.integers(len(inks))], 1.3 * edge), 4)
+        stamp = np.pad(_sized(inks[int(random.integers(len(inks)))], 1.3 * edge), 4)
         sheet[y : y + len(stamp), x : x + stamp.shape[1]][
             np.pad(stamp[2:-2, 2:-2] > 127, 2, constant_values=True)
         ] = VERMILION
     share = cover[..., None] / np.float32(255)
     sheet = (sheet * (1 - share) + np.array(design.ink, np.float32) * share).astype(np.uint8)
     if design.mount:
-        sheet = cv2.copyMakeBorder(sheet, *[edge] * 4, cv2.BORDER_CONSTANT, value=design.mount)
+        mounted = np.full((height + 2 * edge, width + 2 * edge, 3), design.mount, np.uint8)
+        mounted[edge:-edge, edge:-edge] = sheet
+        sheet = mounted
         boxes = [(x + edge, y + edge, w, h) for x, y, w, h in boxes]
     light = np.linspace(1 - design.shade, 1, sheet.shape[1], dtype=np.float32)[:, None]
     grain = 4 * random.standard_normal((*sheet.shape[:2], 1), np.float32)
@@ -102,7 +104,7 @@ def _written(
         along = size // 2
         for place in range(design.length):
             scale = random.uniform(0.9 if design.aligned else 0.75, 1)
-            ink = _sized(inks[random.integers(len(inks))], size * scale)
+            ink = _sized(inks[int(random.integers(len(inks)))], size * scale)
             h, w = ink.shape
             long, broad = (w, h) if design.in_rows else (h, w)
             if design.aligned:

@@ -89,11 +89,11 @@ def find_marks(pixels: Pixels) -> Marks:
     red, green, _ = cv2.split(cv2.GaussianBlur(pixels, (0, 0), 0.6))
     reach = int(min(0.35 * min(red.shape), 0.12 * max(red.shape))) | 1
     # Red marks leave the red channel of light paper alone, and the green channel of dark paper.
-    darkness = _below_paper(red, reach)
-    redness = cv2.subtract(_below_paper(green, reach), cv2.add(darkness, darkness // 4))
-    dark = _layer(darkness, red, reach)
+    dark = _layer(_below_paper(red, reach), red, reach)
     light = _layer(_below_paper(255 - green, reach), 255 - green, reach)
-    reds = _layer(cv2.min(redness, cv2.subtract(red, green)), green, reach)
+    blush = cv2.subtract(red, green)
+    redness = cv2.subtract(blush, _local_median(blush, 3 * reach))
+    reds = _layer(cv2.min(redness, _below_paper(green, reach)), green, reach)
     main, other = (dark, light) if dark.weight >= light.weight else (light, dark)
     if reds.weight > 2 * main.weight:
         return Marks(reds.strokes, np.zeros_like(red))
@@ -107,7 +107,7 @@ def without_rules(mask: Mask, length: float) -> Mask:
     for _ in range(2):
         if mask.shape[1] > length and (rules := _level_lines(mask, int(length) | 1)).any():
             rest = mask & (1 - rules)
-            mask = mask & cv2.morphologyEx(rest, cv2.MORPH_CLOSE, np.ones((9, 1), np.uint8))
+            mask = mask & (cv2.morphologyEx(rest, cv2.MORPH_CLOSE, np.ones((9, 1), np.uint8)) > 0)
         mask = np.asarray(cv2.transpose(mask), np.uint8)
     return mask
 
@@ -125,8 +125,8 @@ def _level_lines(mask: Mask, length: int) -> Mask:
         level = cv2.warpAffine(narrow, shear, size, flags=cv2.INTER_NEAREST)
         full = (cv2.blur(level, run, borderType=cv2.BORDER_CONSTANT) > 247).astype(np.uint8)
         if full.any():
-            full = cv2.dilate(full, np.ones((1, run[0] + 2), np.uint8))
-            lines |= cv2.warpAffine(full, shear, size, flags=cv2.WARP_INVERSE_MAP)
+            whole = cv2.dilate(full, np.ones((1, run[0] + 2), np.uint8))
+            lines[cv2.warpAffine(whole, shear, size, flags=cv2.WARP_INVERSE_MAP) > 0] = 1
     return np.asarray(cv2.resize(lines, (width, height), interpolation=cv2.INTER_NEAREST), np.uint8)
 
 
@@ -152,10 +152,7 @@ def _layer(strength: NDArray[Any], channel: NDArray[Any], reach: int) -> _Layer:
     grain = np.median(cv2.absdiff(channel[2::5], channel[:-2:5]))
     if contrast < max(_LEAST_CONTRAST, _LEAST_SEPARATION * grain):
         return nothing
-    # Pale strokes are cut at half their own strength.
-    nearby = cv2.dilate(strength, np.ones((9, 9), np.uint8))
-    low, high = (min(254, int(floor + share * contrast)) for share in (0.38, 0.5))
-    mask = (strength > (nearby // 2 + int(floor / 2)).clip(low, high)).astype(np.uint8)
+    mask = _at_half_height(strength, floor, contrast)
     pieces = Pieces.of(without_rules(mask, max(0.45 * max(mask.shape), _SHORTEST_RULE)))
     depth, height = pieces.mean(below), pieces.mean(strength)
     edge = cv2.morphologyEx(channel, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
@@ -172,6 +169,18 @@ def _layer(strength: NDArray[Any], channel: NDArray[Any], reach: int) -> _Layer:
     sheet = _sheet(paper > tone - 0.5 * contrast, pieces.mask(sure), pieces.mask(sharp))
     kept = sure | sharp & (pieces.mean(sheet) > 0.9) & (winding > 0.1) & (compact > 0.5)
     return _Layer(pieces.mask(kept), sheet, float(weight.sum()))
+
+
+def _at_half_height(strength: NDArray[Any], floor: float, contrast: float) -> Mask:
+    """Cut each stroke at half its own strength, so that pale ones are kept."""
+    high = min(254, int(floor + 0.5 * contrast))
+    strong = (strength > high).astype(np.uint8)
+    # Hairlines fade far more than brush strokes do.
+    hairlines = cv2.erode(strong, np.ones((3, 3), np.uint8)).sum() < 0.15 * strong.sum()
+    low = max(floor + (0.22 if hairlines else 0.38) * contrast, 2 * floor)
+    nearby = cv2.dilate(strength, np.ones((5, 5) if hairlines else (9, 9), np.uint8))
+    level = (nearby // 2 + int(floor / 2)).clip(min(int(low), high), high)
+    return np.asarray(strength > level, np.uint8)
 
 
 def _sheet(paper: NDArray[np.bool_], sure: Mask, possible: Mask) -> Mask:
@@ -197,6 +206,6 @@ def _local_median(channel: NDArray[Any], side: int) -> NDArray[Any]:
 def _apart_from(main: _Layer, other: Mask) -> Mask:
     """Keep the marks of the opposite tone that lie clear of the main writing and its sheet."""
     pieces = Pieces.of(other)
-    taken = cv2.dilate(main.strokes, np.ones((7, 7), np.uint8)) | main.sheet & (1 - other)
+    taken = cv2.max(cv2.dilate(main.strokes, np.ones((7, 7), np.uint8)), main.sheet & (1 - other))
     beside = cv2.dilate(taken, np.ones((3, 3), np.uint8))
     return pieces.mask(pieces.mean(beside) < 0.01)

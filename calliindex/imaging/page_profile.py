@@ -18,7 +18,7 @@ def smoothed(profile: Profile, deviation: float) -> Profile:
 
 def pitch_of(profiles: Sequence[Profile], size: float) -> float:
     """Return the spacing of things about `size` long: the peak of the autocorrelation near it."""
-    low, high = int(0.8 * size), int(2.6 * size) + 2
+    low, high = int(0.8 * size), int(6 * size) + 2
     total = np.zeros(high + 1)
     for profile in profiles:
         wave = smoothed(np.sqrt(profile), 0.08 * size) - smoothed(np.sqrt(profile), 0.8 * size)
@@ -30,6 +30,8 @@ def pitch_of(profiles: Sequence[Profile], size: float) -> float:
     peaks = peaks[total[peaks] > np.where(peaks > 1.6 * size, 0.25, 0.08) * total[0]]
     if not len(peaks):
         return 1.1 * size
+    if peaks[0] < 2.6 * size:
+        peaks = peaks[peaks < 2.6 * size]
     return float(peaks[np.argmax(total[peaks] > 0.7 * total[peaks].max())])
 
 
