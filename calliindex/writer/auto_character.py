@@ -18,7 +18,7 @@ _DISCRIMINANTS = 64
 _MOST_PCA_ROWS = 3000
 _WITHIN_SHARE = 0.5  # Of all variation, the part expected inside one hand.
 _PRIOR_SAMPLES = 30
-_RIDGE = 0.005
+_RIDGE = 0.009
 _INDIVIDUALITY = 0.3  # How far a sample draws its writer's template towards itself.
 _TAIL = 10.0  # Degrees of freedom of Student's t.
 
