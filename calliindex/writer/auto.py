@@ -107,12 +107,15 @@ class AutoModel:
     def decide(self, evidence: Sequence[Evidence], top: int = 10) -> Identification:
         if not self.writers:
             return Identification(None, NOBODY_ENROLLED, 0.0, [])
-        question = self._question(evidence)
+        written = _without_blots(evidence)
+        question = self._question(written or evidence)
         if question is None:
-            return Identification(None, TOO_LITTLE if evidence else NO_WRITING, 0.0, [])
+            return Identification(None, NO_WRITING, 0.0, [])
         ratios = self.fusion.log_ratios(question)
         order = np.argsort(-ratios, kind="stable")[: max(1, top)]
         candidates = [Candidate(self.writers[i], float(ratios[i] / np.log(10))) for i in order]
+        if not written:
+            return Identification(None, TOO_LITTLE, 0.0, candidates)
         total = np.logaddexp(_log_sum(ratios), np.log(self._strangers))
         chance, stranger = np.exp(ratios[order[0]] - total), self._strangers * np.exp(-total)
         confidence = float(chance * (1 - 1 / self._surest_odds))
@@ -123,7 +126,7 @@ class AutoModel:
     def check(self, evidence: Sequence[Evidence], writer: str) -> Verification:
         if writer not in self.writers:
             raise UsageError(f'No writer named "{writer}" is enrolled.')
-        question = self._question(evidence)
+        question = self._question(_without_blots(evidence))
         if question is None:
             return Verification(writer, 0.0, TOO_LITTLE if evidence else NO_WRITING)
         ratios = self.fusion.log_ratios(question)
@@ -145,9 +148,8 @@ class AutoModel:
         """No answer is surer than an enrolment of this size could have shown it to be."""
         return 3.0 + min(self.samples, 5 * len(self.writers) ** 2)
 
-    def _question(self, evidence: Sequence[Evidence]) -> Question | None:
-        """Leave out blots, and copies of an earlier specimen; None when nothing is left."""
-        written = [each for each in evidence if not is_blot(each.form)]
+    def _question(self, written: Sequence[Evidence]) -> Question | None:
+        """Leave out copies of an earlier specimen; None when there is nothing to compare."""
         if not written or self.local is None:
             return None
         forms = np.array([each.form for each in written])
@@ -158,6 +160,10 @@ class AutoModel:
             [each.scores for each in kept],
             self.local.scores([each.features.local for each in kept]),
         )
+
+
+def _without_blots(evidence: Sequence[Evidence]) -> list[Evidence]:
+    return [each for each in evidence if not is_blot(each.form)]
 
 
 def _objection(chance: float, stranger: float, length: float, matched: float) -> str | None:
