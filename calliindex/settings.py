@@ -55,6 +55,25 @@ class Settings(BaseSettings):
     )
     max_file_mb: int = Field(default=2048, ge=1, description="The largest file, in megabytes.")
     max_megapixels: int = Field(default=400, ge=1, description="The largest page.")
+    max_pages: int = Field(default=5000, ge=1, description="The most pages in one file.")
+    max_archive_ratio: int = Field(
+        default=2000, ge=1, description="How many times its own size an archive may expand to."
+    )
+    max_archive_members: int = Field(
+        default=2_000_000, ge=1, description="The most files in one archive."
+    )
+    max_nesting: int = Field(
+        default=8, ge=0, description="The depth of archives in archives, or of IIIF collections."
+    )
+    settle_seconds: float = Field(
+        default=5, ge=0, description="How long a watched file must rest before it is taken."
+    )
+    http_timeout_seconds: float = Field(
+        default=60, gt=0, description="How long a silent IIIF server is waited for."
+    )
+    http_requests_per_second: float = Field(
+        default=2, gt=0, description="The most requests a second to one IIIF server."
+    )
 
     @field_validator("home")
     @classmethod

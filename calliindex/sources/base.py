@@ -25,13 +25,19 @@ class Entry:
     """One file of a source."""
 
     uri: str
-    """Names this file among all sources."""
+    """Names this file among all sources, and starts with its source's root."""
     path: str
     """Relative to the source's root, with forward slashes. Sheets refer to this."""
     stamp: str
     """Changes whenever the content may have, and is known without reading it."""
     read: Callable[[], bytes]
-    """Raises `BadInputError`. Valid only while its source is open."""
+    """Raises `BadInputError`. Valid only while its source is open. Called in the entries' order."""
+    labels: Labels | None = None
+    """What the source itself says of the file, as a IIIF manifest does."""
+    skip: str | None = None
+    """Why this is no scan, such as a bag's manifest. It is recorded and never read."""
+    modified: float | None = None
+    """For a file that may still be being written, when it last changed."""
 
 
 def refusal(uri: str, path: str, cause: str) -> Entry:
@@ -52,7 +58,8 @@ class Source(Protocol):
     def name(self) -> str:
         """The folder or archive's own name, which may name a style; empty for a lone file."""
 
-    def entries(self) -> Iterator[Entry]: ...
+    def entries(self) -> Iterator[Entry]:
+        """Every file. Raises `BadInputError` if the source as a whole cannot be read."""
 
     def find(self, path: str) -> Entry | None:
         """The file with this name directly under the root, in any letter case."""
