@@ -1,0 +1,1 @@
+"""Reading images and their descriptions from IIIF servers."""
