@@ -41,7 +41,7 @@ def permitted_addresses(target: Endpoint, named: Endpoint, resolve: Resolver) ->
     addresses = resolve(*target)
     if target != named and not all(map(_is_public, addresses)):
         raise BadInputError(
-            f"the link leads to {target[0]} port {target[1]}, a private address that you did not name"
+            f"{target[0]} port {target[1]} is a private address that you did not name"
         )
     return addresses
 
