@@ -1,19 +1,16 @@
 """The one path from a file's bytes to upright pixels."""
 
-import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import UnidentifiedImageError
 
 from calliindex.errors import BadInputError
+from calliindex.imaging.formats import raster
+from calliindex.imaging.formats.limits import Limits
+from calliindex.imaging.formats.picture import Pixels
+from calliindex.imaging.formats.signatures import identify
 
-Pixels = NDArray[np.uint8]
-"""An upright picture: (height, width) grey or (height, width, 3) RGB."""
-
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "JPEG2000")
-Image.MAX_IMAGE_PIXELS = None  # The limit is ours to set, and scans exceed Pillow's.
+__all__ = ["Pixels", "decode", "decode_pages", "extension", "media_type"]
 
 
 def decode(data: bytes, max_megapixels: int = 400) -> Pixels:
@@ -21,36 +18,40 @@ def decode(data: bytes, max_megapixels: int = 400) -> Pixels:
     return next(decode_pages(data, max_megapixels))
 
 
-def decode_pages(data: bytes, max_megapixels: int) -> Iterator[Pixels]:
-    """Each page of a file, or `BadInputError` with the cause."""
-    if not data:
-        raise BadInputError("the file is empty")
+def decode_pages(data: bytes, max_megapixels: int, max_pages: int = 5000) -> Iterator[Pixels]:
+    """Each page of a file, or `BadInputError` with the cause.
+
+    The limits are checked for the whole file before the first page is decoded.
+    """
+    read_pages = _reader(identify(data).name)
     try:
-        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
-            if image.width * image.height > max_megapixels * 10**6:
-                raise BadInputError(
-                    f"the image is larger than {max_megapixels} megapixels; "
-                    "raise CALLIINDEX_MAX_MEGAPIXELS to accept it"
-                )
-            pixels = _flatten(ImageOps.exif_transpose(image))
+        yield from read_pages(data, Limits(max_megapixels, max_pages))
+    except (BadInputError, MemoryError):
+        raise
     except UnidentifiedImageError as error:
-        raise BadInputError("not an image in a format that calliindex reads") from error
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise BadInputError("the image is corrupt or truncated (unreadable header)") from error
+    except Exception as error:  # Decoders raise nearly every kind on damaged input.
         raise BadInputError(f"the image is corrupt or truncated ({error})") from error
-    yield pixels
 
 
-def _flatten(image: Image.Image) -> Pixels:
-    if image.mode.startswith(("I", "F")):
-        deep = np.asarray(image, np.float32)
-        return (deep * (255 / max(float(deep.max()), 1))).round().astype(np.uint8)
-    if image.has_transparency_data:
-        image = image.convert("RGBA")
-        alpha = np.asarray(image.getchannel("A"))
-        # The sheet behind must contrast with the ink, which may be white.
-        is_light = alpha.any() and np.average(np.asarray(image.convert("L")), weights=alpha) > 127
-        sheet = Image.new(
-            "RGBA", image.size, "black" if is_light and alpha.mean() < 128 else "white"
-        )
-        image = Image.alpha_composite(sheet, image)
-    return np.asarray(image.convert("RGB"))
+def media_type(data: bytes) -> str:
+    """The media type by content, such as `image/tiff`; `BadInputError` if it is none of ours."""
+    return identify(data).media_type
+
+
+def extension(data: bytes) -> str:
+    """The usual extension by content, such as `.tif`; `BadInputError` if it is none of ours."""
+    return identify(data).extension
+
+
+def _reader(name: str) -> Callable[[bytes, Limits], Iterator[Pixels]]:
+    # These libraries are slow to load, and most queries are JPEG or PNG.
+    if name == "TIFF":
+        from calliindex.imaging.formats import tiff
+
+        return tiff.read_pages
+    if name == "PDF":
+        from calliindex.imaging.formats import pdf
+
+        return pdf.read_pages
+    return raster.read_pages
