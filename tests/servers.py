@@ -1,5 +1,6 @@
-"""Throwaway PostgreSQL and Redis servers on free loopback ports."""
+"""Throwaway PostgreSQL, Redis and S3 servers on free loopback ports."""
 
+import json
 import os
 import secrets
 import shutil
@@ -136,6 +137,51 @@ class RedisServer(Server):
     def flush(self):
         with redis.Redis.from_url(self.url) as client:
             client.flushall()
+
+
+class S3Server(Server):
+    """SeaweedFS, which checks keys as a real service does."""
+
+    stop_signal = signal.SIGKILL  # its orderly stop takes many seconds
+
+    def __init__(self):
+        self._program = shutil.which("weed")
+        if not self._program:
+            raise ProgramMissingError("SeaweedFS is not on the PATH (conda-forge's seaweedfs)")
+        super().__init__()
+        self.url = f"http://{HOST}:{self.port}"
+        self.key, self.secret = "test", secrets.token_hex(12)
+        keys = [{"accessKey": self.key, "secretKey": self.secret}]
+        identity = {"name": "test", "credentials": keys, "actions": ["Admin", "Read", "Write"]}
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+
+    def command(self):
+        parts = ("master.port", "volume.port", "filer.port")
+        ports = [*parts, *(f"{part}.grpc" for part in (*parts, "s3.port"))]
+        return [
+            *(self._program, "server", "-dir=.", f"-ip={HOST}", f"-ip.bind={HOST}"),
+            *("-master.telemetry=false", "-master.volumeSizeLimitMB=16", "-volume.max=32"),
+            *("-master.peers=none", "-s3", "-s3.config=s3.json", "-s3.port.iceberg=0"),
+            *(f"-s3.port={self.port}", f"-s3.ip.bind={HOST}"),
+            *(f"-{name}={free_port()}" for name in ports),
+        ]
+
+    def answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex((HOST, self.port)) == 0
+
+    def environment(self):
+        """Settings under which an AWS client knows of this server and nothing else."""
+        return {
+            "AWS_ENDPOINT_URL": self.url,
+            "AWS_ACCESS_KEY_ID": self.key,
+            "AWS_SECRET_ACCESS_KEY": self.secret,
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            "no_proxy": HOST,
+        }
 
 
 def free_port():

@@ -146,7 +146,7 @@ class _Archive:
             yield from reader.chunks(member)
 
     def _members(self, allowance: Allowance) -> list[Member]:
-        version = f"{self._entry.stamp} {self._archives.encoding}"
+        version = f"{self._entry.stamp} {self._entry.modified} {self._archives.encoding}"
         listing = Listing(self.settings.home, self._entry.uri, version)
         if (members := listing.load()) is not None:
             self._out_of_order = _read_early(members)

@@ -118,7 +118,8 @@ def _listed(
 
 def _sheet_folder(paths: Iterable[str], unwrap: bool) -> tuple[str, list[str]]:
     """The way to a sheet through wrapping folders and a bag's data/, and the wrappers' names."""
-    base, wrappers = "", []
+    base = ""
+    wrappers: list[str] = []
     inside = list(paths)
     while inside:
         if any(path.lower() in SHEET_NAMES for path in inside):
