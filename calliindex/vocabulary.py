@@ -83,7 +83,8 @@ class StyleNames:
 
     def unknown(self, name: str) -> str:
         """The message for a name that `find` does not know."""
-        return f'"{name}" is not a style; use one of {", ".join(self.styles)}'
+        known = ", ".join(self.styles)
+        return f'"{name}" is not a style; use one of {known}, or see `calliindex label declare`'
 
 
 def style_order(style: str) -> tuple[int, str]:

@@ -10,7 +10,7 @@ from typing import TypeVar
 from calliindex.errors import BadInputError, CalliindexError
 from calliindex.progress import track
 from calliindex.settings import load_settings
-from calliindex.sources.labelling import Labeller, is_system_file, own_sheet
+from calliindex.sources.labelling import Labeller, is_system_file
 from calliindex.sources.opening import open_source
 from calliindex.threads import limit_threads
 from calliindex.vocabulary import StyleNames
@@ -37,9 +37,9 @@ def load_samples(source: Path) -> list[Sample]:
     samples = []
     try:
         with open_source(str(source), load_settings()) as opened:
-            labeller = Labeller(opened.name, styles, own_sheet(opened, styles))
+            labeller = Labeller(opened, styles)
             for entry in opened.entries():
-                said = labeller.labels(entry.path)
+                said = labeller.labels(entry)
                 style = said.style or said.folder_style
                 if (style or said.writer) and not is_system_file(entry.path):
                     samples.append(

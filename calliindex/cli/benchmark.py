@@ -83,6 +83,18 @@ def writer(
     show(report, out, as_json)
 
 
+@app.command()
+def rescan(
+    files: Annotated[int, typer.Option(min=1, help="Files in the folder.")] = 100_000,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """The cost of scanning an unchanged folder, beside a bare directory walk."""
+    from calliindex.benchmarks.rescan import benchmark_rescan
+
+    show(benchmark_rescan(files), out, as_json)
+
+
 def show(report: Report, out: Path | None, as_json: bool) -> None:
     if as_json:
         print_json(asdict(report))

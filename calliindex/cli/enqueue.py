@@ -14,7 +14,7 @@ from calliindex.vocabulary import ALREADY_STORED, JobState
 if TYPE_CHECKING:
     from calliindex.services.accounts import JobRecord
     from calliindex.services.context import Context
-    from calliindex.services.intake import Options, Receipt
+    from calliindex.services.delivery import Options, Receipt
 
 SheetOption = Annotated[
     Path | None,
@@ -32,7 +32,9 @@ EncodingOption = Annotated[
 
 
 def enqueue(
-    sources: Annotated[list[str], typer.Argument(help="Files, folders or ZIP archives.")],
+    sources: Annotated[
+        list[str], typer.Argument(help="Files, folders, archives, s3:// or IIIF URLs.")
+    ],
     labels: SheetOption = None,
     style: StyleOption = None,
     writer: WriterOption = None,
@@ -41,16 +43,20 @@ def enqueue(
     as_json: AsJson = False,
 ) -> None:
     """Add scans to the library. Those without a style are classified."""
-    from calliindex.services.intake import Options
+    from calliindex.services.delivery import Options
 
-    sheet = str(labels.expanduser().resolve()) if labels else None
-    deliver([(sources, Options(sheet, style, writer, encoding))], wait, as_json)
+    deliver([(sources, Options(absolute(labels), style, writer, encoding))], wait, as_json)
+
+
+def absolute(sheet: Path | None) -> str | None:
+    return str(sheet.expanduser().resolve()) if sheet else None
 
 
 def deliver(deliveries: list[tuple[list[str], "Options"]], wait: bool, as_json: bool) -> None:
     from calliindex.jobs.dispatch import Dispatcher
     from calliindex.services.context import open_context
-    from calliindex.services.intake import Receipt, take_in
+    from calliindex.services.delivery import Receipt
+    from calliindex.services.intake import take_in
 
     with open_context() as context:
         dispatcher = Dispatcher(context)
@@ -107,6 +113,7 @@ def report(
             "failed": counts[JobState.FAILED],
             "queued": counts[JobState.PENDING] + counts[JobState.RUNNING],
             "unchanged": receipt.unchanged,
+            "waiting": receipt.waiting,
         }
         if as_json:
             print_json(summary)

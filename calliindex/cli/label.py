@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from calliindex.cli.enqueue import updating
-from calliindex.cli.output import AsJson, Failures, Wait, print_records
+from calliindex.cli.output import AsJson, Failures, Wait, print_line, print_records
 from calliindex.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -26,11 +26,11 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """List images with their label, or else their predicted style."""
-    from calliindex.services import labels
+    from calliindex.services import labels, styles
     from calliindex.services.context import open_context
 
     with open_context() as context:
-        listing = labels.list_images(context, labels.known_style(style) if style else None)
+        listing = labels.list_images(context, styles.require(context, style) if style else None)
         print_records(listing, ("image", "path", "style", "predicted", "confidence"), as_json)
 
 
@@ -41,10 +41,10 @@ def set_(
     wait: Wait = False,
 ) -> None:
     """Label or relabel images."""
-    from calliindex.services import labels
+    from calliindex.services import labels, styles
 
     with _changing(images, wait) as (context, ids):
-        labels.set_style(context, ids, labels.known_style(style))
+        labels.set_style(context, ids, styles.require(context, style))
 
 
 @app.command()
@@ -64,6 +64,19 @@ def remove(
                 labels.remove_images(session, ids)
         else:
             labels.set_style(context, ids, None)
+
+
+@app.command()
+def declare(
+    names: Annotated[list[str] | None, typer.Argument(help="Styles such as 'oracle bone'.")] = None,
+) -> None:
+    """Declare further styles, and list all that are known."""
+    from calliindex.services import styles
+    from calliindex.services.context import open_context
+
+    with open_context() as context:
+        for style in styles.declare(context, names or []).styles:
+            print_line(style)
 
 
 @contextmanager

@@ -1,10 +1,24 @@
 """The `calliindex` command. Commands import what is heavy when they run, so help is instant."""
 
+import io
 import sys
 
 import typer
 
-from calliindex.cli import benchmark, db, demo, enqueue, jobs, label, query, servers, status, writer
+from calliindex.cli import (
+    benchmark,
+    db,
+    demo,
+    enqueue,
+    export,
+    jobs,
+    label,
+    query,
+    servers,
+    source,
+    status,
+    writer,
+)
 from calliindex.cli.output import say
 from calliindex.errors import CalliindexError, UsageError, explain
 
@@ -19,18 +33,22 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(enqueue.enqueue)
 app.command()(status.status)
+app.command()(export.export)
 app.command()(enqueue.reindex)
 app.command()(servers.worker)
 app.command()(servers.beat)
 app.add_typer(query.app, name="query")
 app.add_typer(label.app, name="label")
 app.add_typer(writer.app, name="writer")
+app.add_typer(source.app, name="source")
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(benchmark.app, name="benchmark")
 app.add_typer(db.app, name="db")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has Chinese.
     try:
         app()
     except (CalliindexError, OSError) as error:

@@ -37,7 +37,7 @@ def enroll(
     as_json: AsJson = False,
 ) -> None:
     """Add samples of a writer's hand."""
-    from calliindex.services.intake import Options
+    from calliindex.services.delivery import Options
     from calliindex.services.specimens import split_characters
 
     named = split_characters(characters or "")

@@ -54,7 +54,7 @@ class Dispatcher:
         """Wait for the jobs queued so far and those they lead to, but not for later deliveries."""
         database = self._context.database
         with progress() as advance:
-            for kind in JobKind:
+            for kind in filter(_TITLES.__contains__, JobKind):
                 with database.read() as session:
                     start = queue.now(session)
                     total = left = queue.count_open(session, kind, start)

@@ -10,6 +10,7 @@ from celery import Celery
 from calliindex.errors import UnavailableError, explain
 from calliindex.jobs.broker import SWEEP_TASK, Broker, make_app, task_name
 from calliindex.jobs.runner import run_batch
+from calliindex.services import watches
 from calliindex.services.context import Context
 from calliindex.settings import Settings
 from calliindex.store import queue
@@ -62,3 +63,4 @@ def _work(kind: JobKind, context: Context) -> None:
 def _sweep(context: Context) -> None:
     with context.database.write() as session:
         queue.recover_expired(session)
+        queue.request(session, JobKind.SCAN, watches.take_due(session))

@@ -9,7 +9,8 @@ from sqlalchemy.orm import aliased
 
 from calliindex.errors import UsageError
 from calliindex.services.context import Context
-from calliindex.services.intake import Options, Receipt, take_in
+from calliindex.services.delivery import Options, Receipt
+from calliindex.services.intake import take_in
 from calliindex.store import queue
 from calliindex.store.locations import ITS_JOB
 from calliindex.store.models import Image, Job, JobKind, Location, OriginalChunk, Source
@@ -36,7 +37,7 @@ _other = aliased(Location)
 _URI_OF_IMAGE = (
     select(func.min(_other.uri))
     .join(Image, Image.sha256 == _other.sha256)
-    .where(Image.id == Job.subject, Job.kind != JobKind.INGEST)
+    .where(Image.id == Job.subject, Job.kind.in_((JobKind.ENROL, JobKind.CLASSIFY)))
     .scalar_subquery()
 )
 _URI = func.coalesce(Location.uri, _URI_OF_IMAGE)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
@@ -10,6 +9,7 @@ from sqlalchemy.orm import Session
 from calliindex.errors import BadInputError
 from calliindex.services.context import Context
 from calliindex.services.describe import Description, describe_file
+from calliindex.services.statements import apply_statement
 from calliindex.store import originals, queue
 from calliindex.store.models import (
     Character,
@@ -18,7 +18,6 @@ from calliindex.store.models import (
     JobKind,
     Label,
     Location,
-    Origin,
     Page,
 )
 from calliindex.store.queue import Outcome
@@ -91,7 +90,7 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
             outcomes[location.id] = Outcome(JobState.FAILED, cause)
             continue
         is_copy = sha256 not in created and location.applied is None
-        note = _apply_labels(location, labels[sha256])
+        note = apply_statement(location, labels[sha256])
         if is_copy:
             reason = "; ".join(filter(None, [ALREADY_STORED, note]))
             outcomes[location.id] = Outcome(JobState.SKIPPED, reason)
@@ -169,25 +168,3 @@ def _insert_descriptions(session: Session, descriptions: dict[int, Description])
             for character_id, image_id, position in stored
         ],
     )
-
-
-def _apply_labels(location: Location, label: Label) -> str | None:
-    """Apply what is newly said at this location. Returns a note if that met an older label."""
-    before = location.applied or {}
-    news: dict[str, Any] = {k: v for k, v in location.said.items() if before.get(k) != v}
-    notes = []
-    origin = Origin.STATED if "style" in news else Origin.FOLDER
-    implied = news.pop("folder_style", None)
-    if style := news.pop("style", implied):
-        is_revision = origin == Origin.STATED and location.applied is not None
-        if is_revision or origin >= label.origin:
-            news["style"], label.origin = style, origin.value
-        elif style != label.style:
-            notes.append(f'its style stays "{label.style or "unlabelled"}", not "{style}"')
-    label.fields = label.fields | news.pop("fields", {})
-    for column, value in news.items():
-        if (old := getattr(label, column)) not in (None, value):
-            notes.append(f'its {column} changed from "{old}" to "{value}"')
-        setattr(label, column, value)
-    location.applied = before | location.said
-    return "; ".join(notes) or None

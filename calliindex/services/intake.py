@@ -1,225 +1,206 @@
-"""Taking in a delivery: store each new file's bytes and queue its job."""
+"""Taking in a delivery: walk each source, store new files' bytes and queue their jobs."""
 
-import hashlib
+import time
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from contextlib import suppress
+from enum import Enum, auto
 from itertools import islice
-from pathlib import Path
-from typing import Any
 
-from calliindex.errors import BadInputError, UsageError
+from calliindex.errors import BadInputError
 from calliindex.progress import track
+from calliindex.services import styles
+from calliindex.services.arrivals import BATCH_FILES, Arrival, Copies, Recorder, examine
 from calliindex.services.context import Context
-from calliindex.sources.base import Entry, Labels
-from calliindex.sources.folder import read_file
-from calliindex.sources.labelling import SHEET_NAME, Labeller, is_system_file, own_sheet, tidy_name
+from calliindex.services.delivery import Options, Receipt, Terms
+from calliindex.sources.base import Entry, Source
+from calliindex.sources.labelling import (
+    SHEET_NAMES,
+    STYLES_NAME,
+    Labeller,
+    declared_styles,
+    is_system_file,
+    sheet_folder,
+    shown_name,
+)
 from calliindex.sources.opening import open_source
-from calliindex.sources.sheet import Sheet
-from calliindex.sources.table import read_table
-from calliindex.store import locations, originals, queue
-from calliindex.store.models import JobKind
+from calliindex.store import locations, queue
+from calliindex.store.locations import Known
 from calliindex.store.queue import Outcome
-from calliindex.vocabulary import JobState, StyleNames
+from calliindex.vocabulary import JobState
 
-_BATCH_FILES = 500
-_BATCH_BYTES = 64 * 2**20
-
-
-@dataclass(frozen=True)
-class Options:
-    """How a delivery is labelled."""
-
-    sheet: str | None = None
-    style: str | None = None
-    writer: str | None = None
-    encoding: str | None = None
-    character: str | None = None
+_MAX_URI_BYTES = 2000  # PostgreSQL cannot index much more.
 
 
-@dataclass
-class Receipt:
-    changed: list[int] = field(default_factory=list)
-    """The locations whose jobs were queued or settled, or were still open from an earlier run."""
-    unchanged: int = 0
-    problems: list[tuple[str, str]] = field(default_factory=list)
-    """Faults of a whole source or of a sheet's row, as (name, cause)."""
-    notes: list[tuple[str, str]] = field(default_factory=list)
-
-    def include(self, other: "Receipt") -> None:
-        self.changed += other.changed
-        self.unchanged += other.unchanged
-        self.problems += other.problems
-        self.notes += other.notes
-
-
-@dataclass
-class _Arrival:
-    entry: Entry
-    said: dict[str, Any] = field(default_factory=dict)
-    sha256: str | None = None
-    data: bytes = b""
-    outcome: Outcome | None = None
-    """Set when the file needs no worker."""
+class Visit(Enum):
+    ASKED = auto()
+    """The user named the source: take every file now, failed and removed ones too."""
+    RESCAN = auto()
+    """Look only at files that changed, or whose sheet did, and only once they have settled."""
+    RELABEL = auto()
+    """A rescan under new options or styles, which any file's labels may depend on."""
 
 
 def take_in(
-    context: Context, names: Sequence[str], options: Options, only: Collection[str] | None = None
+    context: Context,
+    names: Sequence[str],
+    options: Options,
+    only: Collection[str] | None = None,
+    visit: Visit = Visit.ASKED,
 ) -> Receipt:
-    """Queue what is new, changed or failed in the sources; with `only`, just at those URIs."""
-    intake = _Intake(context, options, only)
+    """Queue what is new or changed in the sources; with `only`, just at those URIs."""
+    terms, receipt, copies = Terms(context, options), Receipt(), Copies()
+    if visit == Visit.ASKED:
+        _ = terms.sheet  # An unreadable one is a wrong call, whatever the sources hold.
+    all_read = True
     for name in names:
         try:
-            intake.take_source(name)
+            with open_source(name, context.settings, options.encoding) as source:
+                if further := declared_styles(source):
+                    terms.styles = styles.declare(context, further)
+                _Walk(context, source, terms, visit, only, receipt, copies).run()
         except BadInputError as error:
-            intake.receipt.problems.append((name, str(error)))
-    if not intake.receipt.problems or len(names) > 1:
-        intake.report_unmatched(intake.named_sheet, options.sheet or "")
-    return intake.receipt
+            receipt.problems.append((shown_name(name), str(error)))
+            all_read = False
+    if all_read and only is None and visit != Visit.RESCAN and terms.sheet:
+        receipt.problems += [(str(options.sheet), cause) for cause in terms.sheet.unmatched()]
+    return receipt
 
 
-class _Intake:
-    def __init__(self, context: Context, options: Options, only: Collection[str] | None) -> None:
-        self.receipt = Receipt()
-        self._context = context
-        self._options = options
-        self._only = only
-        self._styles = StyleNames()
-        self._defaults = Labels(
-            style=self._default_style(),
-            writer=None if options.writer is None else tidy_name(options.writer),
-            character=options.character,
+class _Walk:
+    """One pass over one source."""
+
+    def __init__(
+        self,
+        context: Context,
+        source: Source,
+        terms: Terms,
+        visit: Visit,
+        only: Collection[str] | None,
+        receipt: Receipt,
+        copies: Copies,
+    ) -> None:
+        self._context, self._source, self._terms = context, source, terms
+        self._visit, self._only, self._receipt, self._copies = visit, only, receipt, copies
+        self._recorder = Recorder(context, source.root, terms.options, receipt)
+        self._labeller = Labeller(
+            source,
+            terms.styles,
+            terms.defaults,
+            (lambda: terms.sheet) if terms.options.sheet else None,
+            terms.options.encoding,
         )
-        self.named_sheet = self._read_named_sheet()
-        self._seen: set[int] = set()
-        self._first_said: dict[tuple[str, str], tuple[str, str]] = {}
+        with context.database.read() as session:
+            self._unseen = locations.stamps(session, source.root)
+        self._sheets: dict[str, Entry] = {}
+        """Those that are to be read."""
+        self._relabelled: tuple[str, ...] = () if visit == Visit.RESCAN else ("",)
+        self._unsettled: tuple[str, ...] = ()
+        """Both are folders, by what has happened to their sheets."""
 
-    def take_source(self, name: str) -> None:
-        with open_source(name, self._context.settings) as source:
-            sheet = self.named_sheet or own_sheet(source, self._styles, self._options.encoding)
-            labeller = Labeller(source.name, self._styles, sheet, self._defaults)
-            batch: list[_Arrival] = []
-            size = 0
-            self._seen.clear()
-            for arrival in self._arrivals(track(source.entries(), "Reading"), labeller):
-                batch.append(arrival)
-                size += len(arrival.data)
-                if len(batch) >= _BATCH_FILES or size >= _BATCH_BYTES:
-                    self._store(source.root, batch)
-                    batch, size = [], 0
-            self._store(source.root, batch)
-            self._note_missing(source.root)
-            if sheet is not self.named_sheet:
-                self.report_unmatched(sheet, f"{name}/{SHEET_NAME}")
-
-    def report_unmatched(self, sheet: Sheet | None, name: str) -> None:
-        if sheet and self._only is None:
-            self.receipt.problems += [(name, cause) for cause in sheet.unmatched()]
-
-    def _arrivals(self, entries: Iterator[Entry], labeller: Labeller) -> Iterator[_Arrival]:
-        while batch := list(islice(entries, _BATCH_FILES)):
-            with self._context.database.read() as session:
-                known = locations.known(session, [entry.uri for entry in batch])
-            for entry in batch:
-                before = known.get(entry.uri)
-                if before:
-                    self._seen.add(before.id)
-                if self._only is not None and entry.uri not in self._only:
-                    if before and before.sha256 and before.state != JobState.FAILED:
-                        self._find_disagreement(before.sha256, entry.path, before.said)
-                elif arrival := self._examine(entry, labeller, before):
-                    yield arrival
-                elif before and before.state in queue.OPEN:
-                    self.receipt.changed.append(before.id)
-                else:
-                    self.receipt.unchanged += 1
-
-    def _examine(
-        self, entry: Entry, labeller: Labeller, known: locations.Known | None
-    ) -> _Arrival | None:
-        """What to record of a file, or None if the library already has it as it is."""
-        if reason := self._why_skipped(entry):
-            return None if known else _Arrival(entry, outcome=Outcome(JobState.SKIPPED, reason))
-        arrival = _Arrival(entry)
-        if known and known.stamp == entry.stamp and (known.is_stored or known.state in queue.OPEN):
-            arrival.sha256 = known.sha256
+    def run(self) -> None:
+        recorded = len(self._unseen)
+        for entry in self._labeller.root_sheets:
+            self._meet_sheet(entry, self._unseen.get(entry.uri))
+            if entry.uri in self._sheets:
+                self._labeller.sheet(entry)  # An unreadable one stops the source before it starts.
+        candidates = self._candidates()
         try:
-            arrival.said = {k: v for k, v in asdict(labeller.labels(entry.path)).items() if v}
-            if arrival.sha256 is None:
-                arrival.data = entry.read()
-                if not arrival.data:
-                    raise BadInputError("the file is empty")
-                arrival.sha256 = hashlib.sha256(arrival.data).hexdigest()
-            if cause := self._find_disagreement(arrival.sha256, entry.path, arrival.said):
-                raise BadInputError(cause)
-        except BadInputError as error:
-            return _Arrival(entry, outcome=Outcome(JobState.FAILED, str(error)))
-        if known and not arrival.data and known.state != JobState.FAILED:
-            return None if arrival.said == known.said else arrival
-        if known and known.is_stored and known.sha256 != arrival.sha256:
-            note = f"it replaces image {known.sha256!s:.12}, which stays in the library"
-            self.receipt.notes.append((entry.uri, note))
+            while batch := list(islice(candidates, BATCH_FILES)):
+                self._take(batch)
+            # Sheets come last, so that an interrupted walk finds them changed again.
+            self._take(list(self._sheets.values()))
+        finally:
+            self._recorder.flush()
+        # A source with none of its files is more likely unmounted than emptied.
+        if self._unseen and (len(self._unseen) < recorded or self._receipt.changed):
+            with self._context.database.write() as session:
+                locations.mark_missing(session, sorted(self._unseen))
+
+    def _candidates(self) -> Iterator[Entry]:
+        """The files that need a closer look. A rescan of a large source spends its time here."""
+        for entry in track(self._source.entries(), "Reading"):
+            stamp = self._unseen.pop(entry.uri, None)
+            path = entry.path
+            if path[-11:].lower().endswith(SHEET_NAMES) and sheet_folder(path) is not None:
+                self._meet_sheet(entry, stamp)
+                self._receipt.unchanged += stamp == entry.stamp and entry.uri not in self._sheets
+            elif stamp and stamp == entry.stamp and not path.startswith(self._relabelled):
+                self._receipt.unchanged += 1
+            elif self._is_fresh(entry) or path.startswith(self._unsettled):
+                self._receipt.waiting += 1
+                self._match_rows(entry)
+            elif len(entry.uri.encode()) > _MAX_URI_BYTES:
+                self._receipt.problems.append((entry.uri[:200], "its name is too long"))
+            else:
+                yield entry
+
+    def _meet_sheet(self, entry: Entry, stamp: str | None) -> None:
+        folder = sheet_folder(entry.path) or ""
+        self._labeller.add_sheet(entry)
+        if self._is_fresh(entry):
+            self._receipt.waiting += folder not in self._unsettled
+            self._unsettled += (folder,)
+        elif stamp != entry.stamp or folder.startswith(self._relabelled):
+            self._sheets[entry.uri] = entry
+            if not folder.startswith(self._relabelled):
+                self._relabelled += (folder,)
+
+    def _is_fresh(self, entry: Entry) -> bool:
+        if self._visit == Visit.ASKED or entry.modified is None:
+            return False
+        return abs(time.time() - entry.modified) < self._context.settings.settle_seconds
+
+    def _take(self, batch: list[Entry]) -> None:
+        with self._context.database.read() as session:
+            known = locations.known(session, [entry.uri for entry in batch])
+        for entry in batch:
+            before = known.get(entry.uri)
+            if self._only is not None and entry.uri not in self._only:
+                self._match_rows(entry)
+                if before and before.sha256 and before.state != JobState.FAILED:
+                    self._copies.find_disagreement(before.sha256, entry.path, before.said)
+            elif arrival := self._arrival(entry, before):
+                self._recorder.add(arrival)
+            elif before and before.state in queue.OPEN:
+                self._receipt.changed.append(before.id)
+            else:
+                self._receipt.unchanged += 1
+
+    def _arrival(self, entry: Entry, known: Known | None) -> Arrival | None:
+        if outcome := self._if_no_scan(entry):
+            is_recorded = known and (known.stamp, known.reason) == (entry.stamp, outcome.reason)
+            is_settled = is_recorded and outcome.state == JobState.SKIPPED
+            return None if is_settled else Arrival(entry, outcome=outcome)
+        arrival = examine(entry, known, self._labeller, self._copies)
+        if arrival and arrival.sha256 and known:
+            if known.was_removed and known.sha256 == arrival.sha256 and self._visit != Visit.ASKED:
+                return None
+            if known.is_stored and known.sha256 != arrival.sha256:
+                note = f"it replaces image {known.sha256!s:.12}, which stays in the library"
+                self._receipt.notes.append((entry.uri, note))
         return arrival
 
-    def _why_skipped(self, entry: Entry) -> str | None:
-        if is_system_file(entry.path):
-            return "a system file"
-        if entry.path.lower() == SHEET_NAME or entry.uri == self._options.sheet:
-            return "a label sheet"
+    def _if_no_scan(self, entry: Entry) -> Outcome | None:
+        if entry.uri in self._sheets:
+            return self._account_for_sheet(entry)
+        if entry.skip or is_system_file(entry.path):
+            self._match_rows(entry)
+            return Outcome(JobState.SKIPPED, entry.skip or "a system file")
+        if entry.uri == self._terms.options.sheet or entry.path.lower() == STYLES_NAME:
+            return Outcome(JobState.SKIPPED, "a label sheet")
         return None
 
-    def _find_disagreement(self, sha256: str, path: str, said: dict[str, Any]) -> str | None:
-        """Within one delivery there is no telling which of two copies' labels is right."""
-        for key in ("style", "folder_style", "writer", "character"):
-            if value := said.get(key):
-                earlier, where = self._first_said.setdefault((sha256, key), (value, path))
-                if earlier != value:
-                    column = key.removeprefix("folder_")
-                    return (
-                        f'the same image as {where}, whose {column} is "{earlier}", not "{value}"'
-                    )
-        return None
-
-    def _store(self, root: str, arrivals: list[_Arrival]) -> None:
-        if not arrivals:
-            return
-        with self._context.database.write() as session:
-            source_id = locations.put_source(session, root, asdict(self._options))
-            originals.put(session, {a.sha256: a.data for a in arrivals if a.sha256 and a.data})
-            ids = locations.put(
-                session,
-                source_id,
-                [
-                    locations.Sighting(a.entry.uri, a.entry.path, a.entry.stamp, a.sha256, a.said)
-                    for a in arrivals
-                ],
-            )
-            queue.record(session, {ids[a.entry.uri]: a.outcome for a in arrivals if a.outcome})
-            queue.request(
-                session, JobKind.INGEST, [ids[a.entry.uri] for a in arrivals if not a.outcome]
-            )
-        self.receipt.changed += ids.values()
-        self._seen.update(ids.values())
-
-    def _note_missing(self, root: str) -> None:
-        with self._context.database.read() as session:
-            missing = sorted(locations.present(session, root) - self._seen)
-        # A source with nothing at all in it is more likely unmounted than emptied.
-        if missing and self._seen:
-            with self._context.database.write() as session:
-                locations.mark_missing(session, missing)
-
-    def _default_style(self) -> str | None:
-        name = self._options.style
-        if name is not None and self._styles.find(name) is None:
-            raise UsageError(self._styles.unknown(name) + ".")
-        return self._styles.find(name) if name else None
-
-    def _read_named_sheet(self) -> Sheet | None:
-        if self._options.sheet is None:
-            return None
-        file = Path(self._options.sheet)
+    def _account_for_sheet(self, entry: Entry) -> Outcome:
         try:
-            rows = read_table(read_file(file, self._context.settings), self._options.encoding)
+            sheet = self._labeller.sheet(entry)
         except BadInputError as error:
-            raise UsageError(f"{file}: {error}.") from error
-        return Sheet(file.name, rows, self._styles)
+            return Outcome(JobState.FAILED, str(error))
+        unmatched = list(sheet.unmatched()) if sheet else []
+        self._receipt.problems += [(entry.uri, cause) for cause in unmatched]
+        more = [f"and {len(unmatched) - 20} more rows"] if len(unmatched) > 20 else []
+        return Outcome(JobState.SKIPPED, "; ".join(["a label sheet", *unmatched[:20], *more]))
+
+    def _match_rows(self, entry: Entry) -> None:
+        """Keep the rows of a file that is passed over from being reported as having no file."""
+        with suppress(BadInputError):
+            self._labeller.labels(entry)

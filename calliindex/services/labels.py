@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import ColumnElement, delete, func, or_, select, update
 from sqlalchemy.orm import Session
 
-from calliindex.errors import BadInputError, UsageError
+from calliindex.errors import BadInputError
 from calliindex.services.context import Context
 from calliindex.services.enrolment import mark_changed
 from calliindex.sources.folder import read_file
@@ -18,7 +18,7 @@ from calliindex.store import originals, queue
 from calliindex.store.models import Character, Image, JobKind, Label, Location, Origin, Prediction
 from calliindex.store.queue import Outcome
 from calliindex.store.sql import chunked
-from calliindex.vocabulary import JobState, StyleNames
+from calliindex.vocabulary import JobState
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,6 @@ def find_image(context: Context, name: str) -> int:
     if not ids:
         raise BadInputError("no such image in the library")
     return ids[0]
-
-
-def known_style(name: str) -> str:
-    styles = StyleNames()
-    if style := styles.find(name):
-        return style
-    raise UsageError(styles.unknown(name) + ".")
 
 
 def set_style(context: Context, image_ids: Sequence[int], style: str | None) -> None:

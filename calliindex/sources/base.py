@@ -18,6 +18,8 @@ class Labels:
     fields: dict[str, str] = field(default_factory=dict)
     folder_style: str | None = None
     """Implied by a folder's name, so it never replaces a style that was stated."""
+    blank: list[str] = field(default_factory=list)
+    """The columns that the file's row leaves empty. Emptying a cell withdraws its label."""
 
 
 @dataclass(frozen=True, slots=True)

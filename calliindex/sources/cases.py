@@ -18,6 +18,8 @@ def group_cases(rows: list[Row], folder: Path) -> dict[str, list[Questioned]]:
     """The cases in order of first mention. Paths are relative to `folder`."""
     cases: dict[str, list[Questioned]] = {}
     for row in rows:
+        if row.fault:
+            raise BadInputError(f"row {row.number}: {row.fault}")
         for column in ("case", "path"):
             if not row.cells.get(column):
                 raise BadInputError(f"row {row.number} has no {column}")

@@ -2,22 +2,26 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 from calliindex.errors import BadInputError, UsageError
-from calliindex.sources.base import Labels, Source
+from calliindex.sources.base import Entry, Labels, Source
 from calliindex.sources.sheet import Sheet
 from calliindex.sources.table import read_table
 from calliindex.vocabulary import StyleNames
 
-SHEET_NAME = "labels.csv"
+SHEET_NAMES = ("labels.csv", "labels.tsv", "labels.xlsx")
+STYLES_NAME = "styles.txt"
 MAX_NAME_LENGTH = 500
 _SYSTEM_NAMES = {"thumbs.db", "desktop.ini", ".ds_store", "__macosx"}
 
 
 def is_system_file(path: str) -> bool:
     """Whether an operating system left this file, not a person."""
-    return any(part in _SYSTEM_NAMES or part.startswith("._") for part in path.lower().split("/"))
+    return any(
+        part in _SYSTEM_NAMES or part.startswith(("._", "~$")) for part in path.lower().split("/")
+    )
 
 
 def tidy_name(name: str) -> str:
@@ -28,42 +32,104 @@ def tidy_name(name: str) -> str:
     return tidy
 
 
-def own_sheet(source: Source, styles: StyleNames, encoding: str | None = None) -> Sheet | None:
-    """The sheet at the source's root, if it has one."""
-    entry = source.find(SHEET_NAME)
-    if entry is None:
-        return None
-    try:
-        return Sheet(entry.path, read_table(entry.read(), encoding), styles)
-    except BadInputError as error:
-        raise BadInputError(f"{entry.path}: {error}") from error
+def shown_name(name: str) -> str:
+    """What the user typed for a source, without any login in it."""
+    return re.sub(r"(?<=://)[^/]*@", "", name)
 
 
-@dataclass(frozen=True)
+def sheet_folder(path: str) -> str | None:
+    """For a label sheet, its folder with a final slash, or "" at the root. Otherwise None."""
+    folder, slash, name = path.rpartition("/")
+    return folder + slash if name.lower() in SHEET_NAMES and not is_system_file(path) else None
+
+
+def declared_styles(source: Source) -> list[str]:
+    """The further styles that a source brings with it, one a line."""
+    entry = source.find(STYLES_NAME)
+    lines = entry.read().decode("utf-8-sig", "replace").splitlines() if entry else []
+    return [line for line in lines if line.strip()]
+
+
 class Labeller:
-    """Labels from the sheet first, then from the command's options, then from folder names."""
+    """Labels from a sheet first, then the command's options, the source itself and folder names.
 
-    source_name: str
-    styles: StyleNames
-    sheet: Sheet | None = None
-    defaults: Labels = field(default_factory=Labels)
+    A sheet speaks for the files in its folder and below. It is parsed when it is first needed.
+    """
 
-    def labels(self, path: str) -> Labels:
-        said = self.sheet.labels(path) if self.sheet else Labels()
-        style = said.style or self.defaults.style
+    def __init__(
+        self,
+        source: Source,
+        styles: StyleNames,
+        defaults: Labels | None = None,
+        named_sheet: Callable[[], Sheet | None] | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        self._source_name = source.name
+        self._styles = styles
+        self._defaults = defaults or Labels()
+        self._named_sheet = named_sheet
+        self._encoding = encoding
+        self._entries: dict[str, dict[str, Entry]] = {}
+        self._parsed: dict[str, Sheet | BadInputError] = {}
+        self.root_sheets = [entry for name in SHEET_NAMES if (entry := source.find(name))]
+        for entry in self.root_sheets:
+            self.add_sheet(entry)
+
+    def add_sheet(self, entry: Entry) -> None:
+        folder = sheet_folder(entry.path)
+        if folder or (folder == "" and not self._named_sheet):
+            self._entries.setdefault(folder, {})[entry.uri] = entry
+
+    def sheet(self, entry: Entry) -> Sheet | None:
+        """The sheet in this file, or None if one that was named takes its place."""
+        if entry.uri not in self._entries.get(sheet_folder(entry.path) or "", {}):
+            return None
+        if entry.uri not in self._parsed:
+            try:
+                rows = read_table(entry.read(), self._encoding)
+                self._parsed[entry.uri] = Sheet(entry.path, rows, self._styles)
+            except BadInputError as error:
+                self._parsed[entry.uri] = BadInputError(f"{entry.path}: {error}")
+        parsed = self._parsed[entry.uri]
+        if isinstance(parsed, BadInputError):
+            raise parsed.with_traceback(None)
+        return parsed
+
+    def labels(self, entry: Entry) -> Labels:
+        said, own, defaults = (
+            self._from_sheets(entry.path),
+            entry.labels or Labels(),
+            self._defaults,
+        )
+        style = said.style or defaults.style
         labels = replace(
             said,
             style=style,
-            writer=said.writer or self.defaults.writer,
-            character=said.character or self.defaults.character,
-            folder_style=None if style else self._folder_style(path),
+            writer=said.writer or defaults.writer,
+            character=said.character or defaults.character,
+            work=said.work or own.work,
+            fields=own.fields | said.fields,
+            folder_style=None if style or entry.labels else self._folder_style(entry.path),
         )
         _check_text(labels)
         return labels
 
+    def _from_sheets(self, path: str) -> Labels:
+        folders = ["", *(path[: slash.end()] for slash in re.finditer("/", path))]
+        sheets = [(self._named_sheet() if self._named_sheet else None, path)] + [
+            (self.sheet(entry), path[len(folder) :])
+            for folder in folders
+            for entry in self._entries.get(folder, {}).values()
+        ]
+        found = [(sheet, said) for sheet, name in sheets if sheet and (said := sheet.labels(name))]
+        for sheet, said in found[1:]:
+            if replace(said, blank=[]) != replace(found[0][1], blank=[]):
+                raise BadInputError(f"{found[0][0].name} and {sheet.name} label it differently")
+        return found[0][1] if found else Labels()
+
     def _folder_style(self, path: str) -> str | None:
-        folders = [self.source_name, *path.split("/")[:-1]]
-        return next(filter(None, map(self.styles.find, reversed(folders))), None)
+        folders = [self._source_name, *path.split("/")[:-1]]
+        return next(filter(None, map(self._styles.find, reversed(folders))), None)
 
 
 def _check_text(labels: Labels) -> None:

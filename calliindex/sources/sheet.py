@@ -22,14 +22,25 @@ class Sheet:
         self._rows: dict[str, list[Row]] = {}
         for row in rows:
             self._rows.setdefault(path_key(row.cells.get("path", "")), []).append(row)
-        self._matched: set[str] = set()
+        self._key_in_any_case = {key.casefold(): key for key in self._rows}
+        self._matched: dict[str, str] = {}
 
-    def labels(self, path: str) -> Labels:
+    def match(self, path: str) -> str | None:
+        """The key of a file's rows. Letter case matters only where it tells rows apart."""
+        typed = path_key(path)
+        key = typed if typed in self._rows else self._key_in_any_case.get(typed.casefold())
+        if key is not None and self._matched.setdefault(key, typed) != typed:
+            number, other = self._rows[key][0].number, self._matched[key]
+            if other != key:
+                raise BadInputError(f"{self.name} row {number} fits both this file and {other}")
+            return None
+        return key
+
+    def labels(self, path: str) -> Labels | None:
         """What the sheet says of a file. Raises `BadInputError` where that is unclear."""
-        key = path_key(path)
-        if key not in self._rows:
-            return Labels()
-        self._matched.add(key)
+        key = self.match(path)
+        if key is None:
+            return None
         said: dict[str, tuple[str, int]] = {}
         for row in self._rows[key]:
             for column, value in self._read(row).items():
@@ -46,10 +57,11 @@ class Sheet:
             character=cells.pop("character", None),
             work=cells.pop("work", None),
             fields=cells,
+            blank=[column for column in self._rows[key][0].blank if column not in said],
         )
 
     def unmatched(self) -> Iterator[str]:
-        """A message for each row that no call to `labels` has asked for."""
+        """A message for each row that no file has matched."""
         for key, rows in self._rows.items():
             if key not in self._matched:
                 for row in rows:
@@ -58,6 +70,8 @@ class Sheet:
                     yield f"row {row.number}: {cause}"
 
     def _read(self, row: Row) -> dict[str, str]:
+        if row.fault:
+            raise BadInputError(f"{self.name} row {row.number}: {row.fault}")
         cells = {column: value for column, value in row.cells.items() if column != "path"}
         if name := cells.get("style"):
             style = self._styles.find(name)

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from calliindex.store.models import Image, Job, JobKind, Location, Source
 from calliindex.store.sql import chunked, upsert
+from calliindex.vocabulary import JobState
 
 MISSING = "missing"
 ITS_JOB = and_(Job.kind == JobKind.INGEST, Job.subject == Location.id)
@@ -31,11 +32,16 @@ class Known:
     sha256: str | None
     said: dict[str, Any]
     state: str
+    reason: str | None
     is_stored: bool
+
+    @property
+    def was_removed(self) -> bool:
+        return self.state == JobState.SKIPPED and self.sha256 is not None and not self.is_stored
 
 
 def known(session: Session, uris: Sequence[str]) -> dict[str, Known]:
-    columns = (Location.id, Location.stamp, Location.sha256, Location.said, Job.state)
+    columns = (Location.id, Location.stamp, Location.sha256, Location.said, Job.state, Job.reason)
     rows = session.execute(
         select(Location.uri, *columns, Image.id.is_not(None))
         .join(Job, ITS_JOB)
@@ -45,17 +51,18 @@ def known(session: Session, uris: Sequence[str]) -> dict[str, Known]:
     return {row[0]: Known(*row[1:]) for row in rows}
 
 
-def present(session: Session, root: str) -> set[int]:
-    """The locations of a source that were there when it was last read."""
-    query = select(Location.id).join(Source).where(Source.root == root, Location.stamp != MISSING)
-    return set(session.scalars(query))
+def stamps(session: Session, root: str) -> dict[str, str]:
+    """By URI, for the files that were in a source when it was last read."""
+    query = select(Location.uri, Location.stamp).join(Source)
+    rows = session.connection().execute(query.where(Source.root == root, Location.stamp != MISSING))
+    return dict(rows.all())
 
 
-def mark_missing(session: Session, location_ids: Sequence[int]) -> None:
+def mark_missing(session: Session, uris: Sequence[str]) -> None:
     """Their images stay. A file that comes back is read and labelled afresh."""
-    for ids in chunked(location_ids):
+    for some in chunked(uris):
         session.execute(
-            update(Location).where(Location.id.in_(ids)).values(stamp=MISSING, applied=None)
+            update(Location).where(Location.uri.in_(some)).values(stamp=MISSING, applied=None)
         )
 
 
@@ -73,7 +80,7 @@ def put(session: Session, source_id: int, sightings: Sequence[Sighting]) -> dict
     by_uri = {sighting.uri: sighting for sighting in sightings}
     statement = upsert(session, Location).values(source_id=source_id)
     new = statement.excluded
-    refused = new.sha256.is_(None)
+    refused = new.sha256.is_(None) & Location.sha256.is_not(None)
     session.execute(
         statement.on_conflict_do_update(
             index_elements=["uri"],

@@ -79,6 +79,27 @@ class Source(Base):
     options: Mapped[dict[str, Any]]
 
 
+class Watch(Base):
+    """A source that is scanned again and again."""
+
+    __tablename__ = "watches"
+    __table_args__ = _NEVER_REUSE_IDS
+    id: Mapped[Id]
+    root: Mapped[str] = mapped_column(unique=True)
+    options: Mapped[dict[str, Any]]
+    interval: Mapped[float]
+    due_at: Mapped[float]
+    scanned_at: Mapped[float | None]
+    labelling: Mapped[str | None]
+    """A digest of the options and styles of the last whole scan."""
+    problem: Mapped[str | None]
+
+
+class DeclaredStyle(Base):
+    __tablename__ = "declared_styles"
+    name: Mapped[str] = mapped_column(primary_key=True)
+
+
 class Location(Base):
     """A place where a file was seen, and what was said of it there."""
 
@@ -215,8 +236,9 @@ class EnrolmentVersion(Base):
 
 
 class JobKind(StrEnum):
-    """In order: each kind uses the results of those before it."""
+    """In the order in which work flows."""
 
+    SCAN = "scan"
     INGEST = "ingest"
     ENROL = "enrol"
     FIT_WRITERS = "fit_writers"
@@ -241,7 +263,7 @@ class Job(Base):
     id: Mapped[Id]
     kind: Mapped[str]
     subject: Mapped[int]
-    """A location for `ingest`, an image for `enrol` and `classify`, else 0."""
+    """A watch for `scan`, a location for `ingest`, an image for `enrol` and `classify`, else 0."""
     state: Mapped[str]
     reason: Mapped[str | None]
     attempts: Mapped[int] = mapped_column(default=0)

@@ -15,6 +15,12 @@ MAX_ATTEMPTS = 5
 PATIENCE_SECONDS = 600
 """How long a job lets earlier kinds go first, so that a steady inflow cannot starve it."""
 
+_WAITS_FOR = {
+    JobKind.FIT_WRITERS: (JobKind.INGEST, JobKind.ENROL),
+    JobKind.REFILTER: (JobKind.INGEST,),
+    JobKind.CLASSIFY: (JobKind.INGEST, JobKind.REFILTER),
+}
+
 OPEN = (JobState.PENDING, JobState.RUNNING)
 _UNLEASED = {"worker": None, "lease_until": None, "requested_again_at": None}
 
@@ -182,7 +188,7 @@ def now(session: Session) -> float:
 
 def _ready(kind: JobKind) -> ColumnElement[bool]:
     pending = and_(Job.state == JobState.PENDING, Job.kind == kind)
-    earlier = list(JobKind)[: list(JobKind).index(kind)]
+    earlier = _WAITS_FOR.get(kind)
     if not earlier:
         return pending
     other = aliased(Job)

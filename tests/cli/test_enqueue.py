@@ -38,7 +38,14 @@ def test_enqueueing_twice_changes_nothing(cli, tmp_path):
     folder = write_files(styled_folder(tmp_path / "scans"), {"bad.png": b"x", "Thumbs.db": b"x"})
     archive = shutil.make_archive(tmp_path / "scans", "zip", folder)
     first = cli("enqueue", archive, "--json").records[-1]
-    assert first == {"done": 6, "skipped": 1, "failed": 1, "queued": 0, "unchanged": 0}
+    assert first == {
+        "done": 6,
+        "skipped": 1,
+        "failed": 1,
+        "queued": 0,
+        "unchanged": 0,
+        "waiting": 0,
+    }
     before = cli("status", "--json").record, cli("jobs", "--json").records
     assert cli("enqueue", archive, "--json").records[-1]["unchanged"] == 7
     assert (cli("status", "--json").record, cli("jobs", "--json").records) == before

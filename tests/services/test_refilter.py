@@ -8,7 +8,8 @@ from sqlalchemy import select
 from calliindex.search.spectral import SpectralHash
 from calliindex.services import labels, library
 from calliindex.services.context import Context
-from calliindex.services.intake import Options, take_in
+from calliindex.services.delivery import Options
+from calliindex.services.intake import take_in
 from calliindex.services.maintenance import request_reindex
 from calliindex.services.recogniser import Recogniser
 from calliindex.store.models import HashModel, Image, Label, LibraryVersion

@@ -1,12 +1,14 @@
 import csv
 import io
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from calliindex.errors import BadInputError
 from calliindex.sources.base import Labels
+from calliindex.sources.cells import guard, unguard
 from calliindex.sources.sheet import Sheet
 from calliindex.sources.table import read_table
 from calliindex.vocabulary import StyleNames
@@ -57,3 +59,68 @@ def test_any_cell_survives_any_delimiter(notes, delimiter):
     csv.writer(text, delimiter=delimiter).writerows([("path", "note"), *enumerate(notes)])
     rows = read_table(text.getvalue().encode())
     assert [row.cells["note"] for row in rows] == [note.strip() for note in notes]
+
+
+ROWS = [
+    ("碑/一.png", "楷書", "顏真卿"),
+    ("碑/二.png", "行書", "王羲之"),
+    ("碑/三.png", "草書", "張旭"),
+]
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "big5", "utf-16", "utf-16-le"])
+def test_legacy_encodings_are_read(encoding):
+    text = "\r\n".join(map(",".join, [("路徑", "書體", "書家"), *ROWS]))
+    assert sheet(text.encode(encoding)).labels("碑/一.png") == EXPECTED
+    assert read_table(text.encode(encoding), encoding)[2].cells["writer"] == "張旭"
+
+
+@pytest.mark.parametrize(
+    ("names", "style"),
+    [
+        ("regular KaiShu kǎishū 楷书 楷書 Standard-Script", "standard"),
+        ("running 行書 semi_cursive xingshu", "semi-cursive"),
+        ("隸書 隷書 隶书 lishu", "clerical"),
+    ],
+)
+def test_a_style_has_many_names(names, style):
+    assert {StyleNames().find(name) for name in names.split()} == {style}
+
+
+def test_paths_match_in_any_case_and_any_form_of_accents():
+    labelled = sheet("path,writer\n.\\Box\\Cafe\u0301.TIF,007".encode())
+    assert labelled.labels("box/café.tif").writer == "007"
+
+
+def test_a_workbook_reads_as_it_looks():
+    workbook = openpyxl.Workbook()
+    cells = workbook.create_sheet("Labels")
+    for row in [["Box 4"], [], ["Path", "Style", "Writer"], ["a", "隸書", 7], ["b", None, "007"]]:
+        cells.append(row)
+    cells["C4"].number_format = "000"
+    cells.merge_cells("B4:B5")
+    file = io.BytesIO()
+    workbook.save(file)
+    assert [row.number for row in read_table(file.getvalue())] == [4, 5]
+    for path in "ab":
+        assert sheet(file.getvalue()).labels(path) == Labels(style="clerical", writer="007")
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b'path,work\nb,"Stele\na,x\n', "row 2 opens a quotation"),
+        (b"path,writer\na,Smith, John\n", "row 2: it has more cells"),
+        (b"path,style,Style\na,seal,seal\n", 'more than one "style"'),
+        (b"PK\x03\x04 cut short", "not a readable XLSX"),
+    ],
+)
+def test_an_ambiguous_sheet_names_the_cause(data, message):
+    with pytest.raises(BadInputError, match=message):
+        sheet(data).labels("a")
+
+
+@given(st.text("'=+-@0 7a\t"))
+def test_guarded_text_is_no_formula_and_comes_back_unchanged(text):
+    assert not guard(text).lstrip(" ").startswith(("=", "+", "-", "@"))
+    assert unguard(guard(text)) == text

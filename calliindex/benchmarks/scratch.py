@@ -1,0 +1,36 @@
+"""Throwaway libraries and fresh processes, for the benchmarks that need the real store."""
+
+import multiprocessing
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from calliindex.settings import Settings, load_settings
+
+Result = TypeVar("Result")
+
+
+@contextmanager
+def scratch_settings(**changes: Any) -> Iterator[Settings]:
+    """The user's settings, but with an empty embedded library."""
+    with tempfile.TemporaryDirectory(prefix="calliindex-benchmark-") as home:
+        apart = {"home": Path(home), "database_url": None, "broker_url": None}
+        yield load_settings().model_copy(update=apart | changes)
+
+
+def in_fresh_process(function: Callable[..., Result], *arguments: object) -> Result:
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_megabytes(process: int | str = "self") -> int | None:
+    """The most memory that a process has held. Only Linux tells this apart from its parent's."""
+    try:
+        found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    except OSError:
+        return None
+    return int(found[1]) // 1024 if found else None
