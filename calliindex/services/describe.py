@@ -29,7 +29,7 @@ class Description:
 
 def describe_file(data: bytes, settings: Settings) -> Description:
     description = Description([], [])
-    for number, pixels in enumerate(decode_pages(data, settings.max_megapixels), start=1):
+    for number, pixels in enumerate(decode_pages(data, settings.max_megapixels, settings.max_pages), start=1):
         description.page_sizes.append((pixels.shape[1], pixels.shape[0]))
         if glyph := find_ink(pixels):
             description.characters.append(

@@ -112,7 +112,9 @@ class _Walk:
         finally:
             self._recorder.flush()
         # A source with none of its files is more likely unmounted than emptied.
-        if self._unseen and (len(self._unseen) < recorded or self._receipt.changed):
+        is_mounted = len(self._unseen) < recorded or self._receipt.changed
+        # A manifest that fails for a moment hides its canvases, which have not gone.
+        if self._unseen and is_mounted and not self._source.root.startswith("http"):
             with self._context.database.write() as session:
                 locations.mark_missing(session, sorted(self._unseen))
 

@@ -43,7 +43,7 @@ def miscount(text: str, found: int) -> str:
 def read_features(data: bytes, settings: Settings, layout: Layout) -> list[Features]:
     """The main text's characters, in reading order."""
     found = []
-    for pixels in decode_pages(data, settings.max_megapixels):
+    for pixels in decode_pages(data, settings.max_megapixels, settings.max_pages):
         cutting = page.cut(pixels, layout)
         if cutting.is_page:
             cells = (cell for cell in cutting.cells if cell.role == page.Role.MAIN)
