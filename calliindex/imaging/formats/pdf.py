@@ -15,6 +15,7 @@ from calliindex.imaging.formats.picture import Pixels
 
 _PDFIUM = threading.RLock()  # PDFium is not thread-safe, even across documents.
 _SCALE_WITHOUT_SCAN = 300 / 72  # pixels per point
+_INSET = 0.25  # pixels
 _SCAN_SHARE = 0.1  # Images that cover less than this are logos and stamps.
 
 
@@ -81,6 +82,17 @@ def _placement(image: pdfium.PdfImage) -> tuple[float, float]:
     return across * down, max(columns / across, rows / down)
 
 
+def _fit(page: pdfium.PdfPage, width: int, height: int) -> pdfium_c.FS_MATRIX:
+    """The map from points to pixels, which stops just short of the bitmap's edges.
+
+    PDFium rounds an image's edges outwards, so the least overshoot would blur the whole scan
+    by stretching it over one more pixel.
+    """
+    across = (width - 2 * _INSET) / page.get_width()
+    down = (height - 2 * _INSET) / page.get_height()
+    return pdfium_c.FS_MATRIX(across, 0, 0, down, _INSET, _INSET)
+
+
 def _render(document: pdfium.PdfDocument, index: int, width: int, height: int) -> Pixels:
     with closing(document[index]) as page:
         # PDFium draws nothing, and says nothing, for an image that it cannot read.
@@ -90,9 +102,10 @@ def _render(document: pdfium.PdfDocument, index: int, width: int, height: int) -
         with closing(bitmap):
             rgb: Pixels = bitmap.to_numpy()  # The buffer is Python's and outlives the bitmap.
             rgb.fill(255)
-            # PdfPage.render rounds the size up, which would resample the scan by one pixel.
-            flags = pdfium_c.FPDF_REVERSE_BYTE_ORDER
-            pdfium_c.FPDF_RenderPageBitmap(bitmap, page, 0, 0, width, height, 0, flags)
+            clip = pdfium_c.FS_RECTF(0, 0, width, height)
+            pdfium_c.FPDF_RenderPageBitmapWithMatrix(
+                bitmap, page, _fit(page, width, height), clip, pdfium_c.FPDF_REVERSE_BYTE_ORDER
+            )
     if all(np.array_equal(rgb[..., 0], rgb[..., channel]) for channel in (1, 2)):
         return rgb[..., 0].copy()
     return rgb

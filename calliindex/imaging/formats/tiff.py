@@ -79,6 +79,9 @@ def _read(page: TiffPage) -> Pixels:
     planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
     samples = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
     orientation = page.tags.valueof(ExifTags.Base.Orientation, 1)
+    is_plain = page.photometric == PHOTOMETRIC.RGB and page.bitspersample == 8 and orientation == 1
+    if is_plain and samples.dtype == np.uint8 and page.shape[2:] == (3,) and len(planes) == 1:
+        return np.asarray(samples)  # The usual master file, and large: spare it a copy.
     if page.photometric == PHOTOMETRIC.PALETTE:
         rows = _palette_rows(samples, page)
     elif mode == "LAB":
