@@ -18,7 +18,7 @@ from calliindex.writer.auto_character import squared_distances
 from calliindex.writer.auto_fusion import Fusion, Question, fit_local
 from calliindex.writer.auto_shape import PLACEMENT, Floats, is_blot
 from calliindex.writer.features import Enrolled, Features, Specimen
-from calliindex.writer.local_model import LocalModel
+from calliindex.writer.habits_model import HabitsModel
 
 NOBODY_ENROLLED = "no writer is enrolled"
 STRANGER = "the hand is not like any enrolled writer's"
@@ -48,7 +48,7 @@ class AutoModel:
     """Sorted."""
     samples: int
     alphabet: Alphabet
-    local: LocalModel | None
+    local: HabitsModel | None
     """None when nobody is enrolled."""
     fusion: Fusion
 
@@ -80,7 +80,7 @@ class AutoModel:
             facts["writers"],
             facts["samples"],
             Alphabet.load(folder / "auto-shapes"),
-            LocalModel.load(folder / "auto-local") if facts["writers"] else None,
+            HabitsModel.load(folder / "auto-local") if facts["writers"] else None,
             Fusion(**{name: Calibration(**part) for name, part in facts["fusion"].items()}),
         )
 

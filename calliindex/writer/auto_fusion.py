@@ -18,7 +18,7 @@ from calliindex.writer.auto_alphabet import Alphabet, comparable
 from calliindex.writer.auto_calibration import Calibration, Cases, Doubles
 from calliindex.writer.auto_shape import Floats
 from calliindex.writer.features import Enrolled
-from calliindex.writer.local_model import LocalModel
+from calliindex.writer.habits_model import HabitsModel
 
 _TEXTURE_PRIOR, _TEXTURE_SLACK = (0.7, 0.0), (0.3, 0.5)
 _SHAPE_PRIOR, _SHAPE_SLACK = (0.7, 0.33, 2.0, -0.4), (1.0, 0.1, 1.5, 0.2)
@@ -44,7 +44,7 @@ class Question:
 
     @classmethod
     def of(cls, characters: Sequence[str | None], shapes: Sequence[Floats], local: Doubles) -> Self:
-        """Take each character's `Alphabet.compare`, and `LocalModel.scores` of them all."""
+        """Take each character's `Alphabet.compare`, and `HabitsModel.scores` of them all."""
         repeats = np.array([characters.count(name) if name else 1 for name in characters])
         worth = 1 / (1 + _REPEAT * (repeats - 1))
         total = np.zeros(shapes[0].shape)
@@ -59,7 +59,7 @@ class Fusion:
     shape: Calibration
 
     @classmethod
-    def fit(cls, enrolled: Sequence[Enrolled], local: LocalModel | None) -> Self:
+    def fit(cls, enrolled: Sequence[Enrolled], local: HabitsModel | None) -> Self:
         """`enrolled` is sorted by writer and character, and `local` was fitted to it."""
         trials = [
             Cases(
@@ -73,7 +73,7 @@ class Fusion:
             if trial.scores.shape[1] > 1
         ]
         texture = Calibration.fit(trials, _TEXTURE_PRIOR, _TEXTURE_SLACK)
-        rehearsed = _rehearse(enrolled, texture)
+        rehearsed = _rehearse(enrolled, texture, local)
         return cls(texture, Calibration.fit(rehearsed, _SHAPE_PRIOR, _SHAPE_SLACK))
 
     def log_ratios(self, question: Question) -> Doubles:
@@ -82,11 +82,12 @@ class Fusion:
         return base + self.shape.at(question.length) @ terms
 
 
-def fit_local(enrolled: Sequence[Enrolled]) -> LocalModel:
-    return LocalModel.fit(
+def fit_local(enrolled: Sequence[Enrolled], like: HabitsModel | None = None) -> HabitsModel:
+    return HabitsModel.fit(
         [sample.features.local for sample in enrolled],
         [sample.writer for sample in enrolled],
         [sample.character for sample in enrolled],
+        like.noises if like else None,
     )
 
 
@@ -118,13 +119,15 @@ def _split(enrolled: Sequence[Enrolled]) -> tuple[list[Enrolled], list[Enrolled]
     return kept, asked
 
 
-def _rehearse(enrolled: Sequence[Enrolled], texture: Calibration) -> list[Cases]:
+def _rehearse(
+    enrolled: Sequence[Enrolled], texture: Calibration, whole: HabitsModel | None
+) -> list[Cases]:
     """Fit both recognisers to most of the samples, and question them with the rest."""
     kept, asked = _split(enrolled)
     writers = {name: place for place, name in enumerate(sorted({s.writer for s in kept}))}
     if len(writers) < 2 or not asked:
         return []
-    alphabet, local = Alphabet.fit(kept, writers), fit_local(kept)
+    alphabet, local = Alphabet.fit(kept, writers), fit_local(kept, whole)
     by_character, by_writer = defaultdict(list), defaultdict(list)
     for row, sample in enumerate(asked):
         by_character[sample.character or ""].append(row)

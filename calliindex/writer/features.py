@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calliindex.imaging.decode import Pixels
-from calliindex.writer import auto_shape, local
+from calliindex.writer import auto_shape, habits
 from calliindex.writer.ink import binarise
 from calliindex.writer.published.features import PublishedFeatures, describe
 
-VERSION = 1
+VERSION = 2
 """Raise this whenever `extract` changes: features of two versions cannot be compared."""
 
 _LENGTHS = struct.Struct("<II")
@@ -65,4 +65,6 @@ def extract(pixels: Pixels, framed: bool = True) -> Features | None:
     mask = binarise(pixels)
     if mask is None:
         return None
-    return Features(describe(mask), local.describe(mask, framed), auto_shape.describe(mask, framed))
+    return Features(
+        describe(mask), habits.describe(mask, framed), auto_shape.describe(mask, framed)
+    )
