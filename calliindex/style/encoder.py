@@ -1,0 +1,67 @@
+"""The shipped network that names a glyph's style and describes its hand.
+
+docs/model-card.md says how it was trained. Its calibration is part of the ONNX graph.
+"""
+
+import functools
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib import resources
+
+import cv2
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from scipy.special import expit, log_softmax, logsumexp
+
+from calliindex.imaging.ink import Glyph
+from calliindex.vocabulary import STYLES
+
+EMBEDDING_SIZE = 128
+
+_BATCH = 16  # Bounds the memory that a page of any length needs.
+
+
+@dataclass(frozen=True)
+class Encoding:
+    log_probabilities: NDArray[np.float32]
+    """(n, 5) over `STYLES`, given that the glyph is Chinese writing; calibrated on unseen hands."""
+    writing: NDArray[np.float32]
+    """(n,) the probability that the glyph is Chinese writing at all."""
+    embeddings: NDArray[np.float32]
+    """(n, 128) of unit length; like hands lie close, whatever they say."""
+
+
+class Encoder:
+    """Runs an ONNX model on one thread. Threads may share an encoder."""
+
+    def __init__(self, model: bytes) -> None:
+        self.name = f"encoder-{hashlib.sha256(model).hexdigest()[:12]}"
+        """Changes with the weights: embeddings under different names cannot be compared."""
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._side: int = self._session.get_inputs()[0].shape[-1]
+
+    def encode(self, glyphs: Sequence[Glyph]) -> Encoding:
+        logits = np.empty((len(glyphs), len(STYLES) + 1), np.float32)
+        embeddings = np.empty((len(glyphs), EMBEDDING_SIZE), np.float32)
+        for start in range(0, len(glyphs), _BATCH):
+            rows = slice(start, start + _BATCH)
+            inks = network_input((glyph.ink for glyph in glyphs[rows]), self._side)
+            logits[rows], embeddings[rows] = self._session.run(None, {"inks": inks})
+        styles, other = logits[:, :-1], logits[:, -1]
+        writing = expit(logsumexp(styles, axis=1) - other)
+        return Encoding(log_softmax(styles, axis=1), writing, embeddings)
+
+
+@functools.cache
+def load() -> Encoder:
+    return Encoder((resources.files("calliindex.style") / "weights/encoder.onnx").read_bytes())
+
+
+def network_input(inks: Iterable[NDArray[np.uint8]], side: int) -> NDArray[np.float32]:
+    """(n, 1, side, side) in 0..255. Training prepares its glyphs here too."""
+    small = [cv2.resize(ink, (side, side), interpolation=cv2.INTER_AREA) for ink in inks]
+    return np.array(small, np.float32)[:, None]
