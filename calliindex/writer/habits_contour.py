@@ -18,7 +18,6 @@ LEGS = (2, 4, 8, 16)
 REACH = 40
 """Pixels a ray travels before it gives up."""
 _MAX_SIDE = 384
-_MAX_POINTS = 4000
 
 
 @dataclass(frozen=True)
@@ -57,12 +56,13 @@ def trace(mask: NDArray[np.uint8]) -> Outline:
     along = np.arange(len(points)) - first
 
     def shifted(steps: tuple[int, ...], sign: int) -> NDArray[np.intp]:
-        return first[:, None] + (along[:, None] + sign * np.array(steps)) % size[:, None]
+        moved = along[:, None] + sign * np.array(steps)
+        return np.asarray(first[:, None] + moved % size[:, None])
 
     later, earlier = shifted(LEGS, 1), shifted(LEGS, -1)
     tangent = np.exp(1j * np.angle(points[shifted((1,), 1)] - points[shifted((1,), -1)]))
     turn = tangent.conj() / (SPACING * np.array(LEGS, np.float32))
-    outward = 1j * tangent[:, 0]
+    outward = np.asarray(1j * tangent[:, 0], np.complex64)
     width = _run_length(image, points, -outward)
     opposite = points - outward * width
     slope_x, slope_y = (
@@ -77,7 +77,7 @@ def trace(mask: NDArray[np.uint8]) -> Outline:
         width=width,
         gap=_run_length(1 - image, points + outward, outward),
         swell=np.log(width[later] / width[earlier]),
-        taper=np.angle((slope_x + 1j * slope_y) * outward.conj()),
+        taper=np.asarray(np.angle((slope_x + 1j * slope_y) * outward.conj()), np.float32),
     )
 
 
@@ -97,13 +97,13 @@ def _standardise(mask: NDArray[np.uint8]) -> tuple[Floats, complex]:
     return np.asarray(image, np.float32), centre
 
 
-def _resample(contour: NDArray[np.int32]) -> NDArray[np.complex128]:
+def _resample(contour: cv2.typing.MatLike) -> NDArray[np.complex128]:
     """A closed pixel chain (n, 2) as smooth points, evenly spaced."""
     loop = gaussian_filter1d(contour.astype(float), 1.2, axis=0, mode="wrap") @ np.array([1, 1j])
     loop = np.append(loop, loop[0])
     arc = np.append(0, np.cumsum(np.abs(np.diff(loop))))
     count = max(3, round(arc[-1] / SPACING))
-    return np.interp(np.arange(count) * arc[-1] / count, arc, loop)
+    return np.asarray(np.interp(np.arange(count) * arc[-1] / count, arc, loop))
 
 
 def _run_length(
@@ -112,7 +112,7 @@ def _run_length(
     """How far each ray stays on `cover`, to a fraction of a pixel."""
     rays = start[:, None] + direction[:, None] * np.arange(1, REACH, dtype=np.float32)
     seen = _sample(cover, rays)
-    return 1 + (seen * np.logical_and.accumulate(seen > 0.2, axis=1)).sum(axis=1)
+    return np.asarray(1 + (seen * np.logical_and.accumulate(seen > 0.2, axis=1)).sum(axis=1))
 
 
 def _sample(image: cv2.typing.MatLike, points: NDArray[np.complex64]) -> Floats:

@@ -127,7 +127,7 @@ def _scores(
 def _folds(characters: Sequence[str | None]) -> Indices:
     """All samples of a character share a fold. Unnamed samples are dealt in turn."""
     places = {name: place for place, name in enumerate(sorted(set(filter(None, characters))))}
-    return np.array([places[name] if name else i for i, name in enumerate(characters)]) % _FOLDS
+    return np.array([(places[name] if name else i) % _FOLDS for i, name in enumerate(characters)])
 
 
 def _rehearse(rows: Rows, owners: Indices, folds: Indices) -> Iterator[_Fold]:

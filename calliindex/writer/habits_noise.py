@@ -11,7 +11,7 @@ from calliindex.writer.auto_character import squared_distances
 from calliindex.writer.habits_contour import Floats
 from calliindex.writer.habits_space import Space
 
-_PRIOR = (0.7, 1.0, 0.3)  # Cautious values of the three fields.
+_PRIOR = (1.5, 0.5)  # Cautious values of the two fields.
 _PRIOR_WORTH = 1.0  # In held-out samples.
 _LEAST_SHARED = 0.05  # Of `own`: no length of text pins a hand down exactly.
 
@@ -20,8 +20,6 @@ _LEAST_SHARED = 0.05  # Of `own`: no length of text pins a hand down exactly.
 class Noise:
     """Variances are shares of the mean variance among writers."""
 
-    reach: float
-    """The share of the way to its writer's mean that a new character goes."""
     own: float
     """The variance of each character, which averages out."""
     shared: float
@@ -33,14 +31,13 @@ class Noise:
         estimates, weights = [_PRIOR], [_PRIOR_WORTH]
         for space, points, owners in held_out:
             means = space.means[np.searchsorted(space.writers, owners)]
-            reach = np.clip(np.vdot(points, means) / (np.vdot(means, means) + 1e-9), 0.1, 2)
-            misses = (points - reach * means) / np.sqrt(space.spread.mean() * len(space.spread))
+            misses = (points - means) / np.sqrt(space.spread.mean() * len(space.spread))
             _, starts, counts = np.unique(owners, return_index=True, return_counts=True)
             squares = float(np.vdot(misses, misses))
             total, pairs = squares / len(points), int(counts @ (counts - 1))
             products = np.square(np.add.reduceat(misses, starts)).sum() - squares
             shared = np.clip(products / pairs if pairs else total / 4, 0, total)
-            estimates.append((float(reach), float(total - shared), float(shared)))
+            estimates.append((float(total - shared), float(shared)))
             weights.append(len(points))
         return cls(*np.average(estimates, axis=0, weights=weights).tolist())
 
@@ -48,13 +45,13 @@ class Noise:
 def log_ratios(space: Space, noise: Noise, points: Floats, count: int) -> Floats:
     """(Q, K) means of `count` characters each -> (Q, W).
 
-    log N(point; reach * writer's mean, v) - log N(point; 0, v + variance among writers).
+    log N(point; writer's mean, v) - log N(point; 0, v + variance among writers).
     """
     if not len(space.spread):
         return np.zeros((len(points), len(space.writers)), np.float32)
     share = noise.own / count + max(noise.shared, _LEAST_SHARED * noise.own)
     within = share * space.spread.mean()
-    overall = within + noise.reach**2 * space.spread
+    overall = within + space.spread
     stranger = (points**2 / overall + np.log(overall / within)).sum(axis=1, keepdims=True)
-    apart = squared_distances(points / noise.reach, space.means) * noise.reach**2
+    apart = squared_distances(points, space.means)
     return np.asarray((stranger - apart / within) / 2, np.float32)

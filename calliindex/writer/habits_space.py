@@ -13,13 +13,14 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
+from calliindex.writer.habits import OUTLINE
 from calliindex.writer.habits_contour import Floats
 
 TEXT_AXES = Path(__file__).with_name("habits_text.npy")
 """(axes, OUTLINE): A'A is the covariance among characters in one hand."""
 
 _TEXT_WEIGHT = 2.0
-_RIDGE = 1.5  # Of the mean variance within a hand.
+_RIDGE = 0.9  # Of the mean variance within a hand.
 _USUAL_VARIANCE = 1e-3  # That mean, when the enrolment cannot say.
 _MOST_AXES = 128
 _MOST_ROWS = 4000  # Samples that shape the scatter.
@@ -80,8 +81,9 @@ def _at_most(indices: NDArray[np.intp], count: int) -> NDArray[np.intp]:
 
 
 @cache
-def _text_axes() -> Floats:
-    return np.asarray(np.load(TEXT_AXES), np.float32) * _TEXT_WEIGHT**0.5
+def _text_axes(size: int) -> Floats:
+    axes = np.load(TEXT_AXES) * np.sqrt(_TEXT_WEIGHT)
+    return np.pad(axes, ((0, 0), (0, size - OUTLINE))).astype(np.float32)
 
 
 def _divide_by_scatter(rows: Floats, residuals: Floats) -> Floats:
@@ -89,12 +91,12 @@ def _divide_by_scatter(rows: Floats, residuals: Floats) -> Floats:
     count, size = residuals.shape
     variance = (float(np.vdot(residuals, residuals)) / size + 2 * _USUAL_VARIANCE) / (count + 2)
     ridge = _RIDGE * variance
-    text = np.pad(_text_axes(), ((0, 0), (0, size - _text_axes().shape[1])))
-    factors = np.vstack([residuals / (count + 2) ** 0.5, text])
+    factors = np.vstack([residuals / (count + 2) ** 0.5, _text_axes(size)])
     if len(factors) >= size:
         return _solve(factors.T @ factors, ridge, rows.T).T
     # Woodbury's identity: the smaller system gives the same answer.
-    return (rows - _solve(factors @ factors.T, ridge, factors @ rows.T).T @ factors) / ridge
+    explained = _solve(factors @ factors.T, ridge, factors @ rows.T).T @ factors
+    return np.asarray((rows - explained) / ridge)
 
 
 def _solve(gram: Floats, ridge: float, columns: Floats) -> Floats:
