@@ -1,12 +1,17 @@
 """Names that every layer shares. Importing them loads nothing heavy."""
 
 import unicodedata
+import zlib
 from collections.abc import Iterable
 from enum import StrEnum
 
 STYLES = ("seal", "clerical", "standard", "semi-cursive", "cursive")
 ALREADY_STORED = "the image is already in the library"
 NO_WRITING = "no writing found"
+
+# All are dark enough for white text.
+_COLOURS = ("#a8322d", "#8a6200", "#1f5fa8", "#1c7a5a", "#7b3fa0")
+_FURTHER_COLOURS = ("#b0437e", "#4f6b1a", "#136f7d", "#6b4a35")
 
 _OTHER_NAMES = {
     "seal": "zhuan zhuanshu tensho 篆 篆书 篆書 篆体 篆體",
@@ -53,6 +58,15 @@ class Layout(StrEnum):
     PAGE = "page"
 
 
+class Level(StrEnum):
+    """What similar search returns."""
+
+    AUTO = "auto"
+    CHARACTER = "character"
+    PAGE = "page"
+    WORK = "work"
+
+
 class JobState(StrEnum):
     PENDING = "pending"
     RUNNING = "running"
@@ -90,3 +104,11 @@ class StyleNames:
 def style_order(style: str) -> tuple[int, str]:
     """A sort key: the five styles as they arose, then any others by name."""
     return (STYLES.index(style) if style in STYLES else len(STYLES), style)
+
+
+def style_colour(style: str | None) -> str:
+    if style is None:
+        return "#666666"
+    if style in STYLES:
+        return _COLOURS[STYLES.index(style)]
+    return _FURTHER_COLOURS[zlib.crc32(style.encode()) % len(_FURTHER_COLOURS)]

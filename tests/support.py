@@ -1,5 +1,6 @@
 """Small helpers that many tests share."""
 
+import io
 import json
 import subprocess
 import sys
@@ -8,6 +9,8 @@ import zipfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+
+from PIL import Image
 
 from calliindex.cli.demo import SAMPLE
 from calliindex.jobs.runner import run_batch
@@ -88,3 +91,15 @@ def styled_folder(folder, count=3, styles=("seal", "standard")):
         folder,
         {f"{style}/{n}.png": sample_images(style)[n] for style in styles for n in range(count)},
     )
+
+
+def page_of(images, rows=4):
+    """A PNG page of these characters, in columns from right to left."""
+    columns = -(-len(images) // rows)
+    sheet = Image.new("L", (60 + columns * 145, 60 + rows * 140), 255)
+    for place, data in enumerate(images):
+        corner = (40 + (columns - 1 - place // rows) * 145, 40 + place % rows * 140)
+        sheet.paste(Image.open(io.BytesIO(data)).resize((120, 120)), corner)
+    file = io.BytesIO()
+    sheet.save(file, "PNG")
+    return file.getvalue()

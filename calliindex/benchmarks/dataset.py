@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from calliindex.benchmarks.scratch import scratch_settings
 from calliindex.errors import BadInputError, CalliindexError
 from calliindex.progress import track
 from calliindex.settings import load_settings
@@ -36,7 +37,7 @@ def load_samples(source: Path) -> list[Sample]:
     styles = StyleNames()
     samples = []
     try:
-        with open_source(str(source), load_settings()) as opened:
+        with scratch_settings() as settings, open_source(str(source), settings) as opened:
             labeller = Labeller(opened, styles)
             for entry in opened.entries():
                 said = labeller.labels(entry)

@@ -24,6 +24,7 @@ def demo() -> None:
             take_in(context, [str(SAMPLE / "library.zip")], Options())
             Dispatcher(context).run(wait=True)
             recogniser = Recogniser.load(context)
+        labelled = recogniser.library.version.characters if recogniser.library else 0
         rows = []
         for file in sorted((SAMPLE / "unseen").glob("*.png")):
             answer = recogniser.answer(file.read_bytes())
@@ -35,6 +36,6 @@ def demo() -> None:
                     "confidence": answer.confidence,
                 }
             )
-    print_table(f"Unseen characters against {recogniser.version.characters} labelled ones", rows)
+    print_table(f"Unseen characters against {labelled} labelled ones", rows)
     right = sum(row["answer"] == row["true style"] for row in rows)
     print_line(f"{right} of {len(rows)} right. Fonts are much easier than real scans.")

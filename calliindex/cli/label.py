@@ -31,7 +31,33 @@ def list_(
 
     with open_context() as context:
         listing = labels.list_images(context, styles.require(context, style) if style else None)
-        print_records(listing, ("image", "path", "style", "predicted", "confidence"), as_json)
+        print_records(
+            listing, ("image", "path", "style", "predicted", "confidence", "mixed"), as_json
+        )
+
+
+@app.command()
+def works(as_json: AsJson = False) -> None:
+    """List each work with the style of most of its characters."""
+    from calliindex.services.context import open_context
+    from calliindex.services.works import list_works
+
+    with open_context() as context:
+        print_records(list_works(context), ("work", "style", "share", "characters"), as_json)
+
+
+@app.command()
+def review(
+    top: Annotated[int, typer.Option(min=1, max=100_000, help="How many of each.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List the labels that look wrong, then the predictions most worth checking."""
+    from calliindex.services.context import open_context
+    from calliindex.services.review import doubtful_predictions, suspect_labels
+
+    with open_context() as context:
+        doubts = suspect_labels(context, top) + doubtful_predictions(context, top)
+    print_records(doubts, ("image", "path", "label", "predicted", "confidence", "reason"), as_json)
 
 
 @app.command("set")

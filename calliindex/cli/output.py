@@ -20,6 +20,8 @@ def plain(value: object) -> str:
     """A value as text that cannot steer the terminal."""
     if value is None:
         return "-"
+    if isinstance(value, dict):
+        value = ", ".join(f"{count} {name}" for name, count in value.items()) or "-"
     text = f"{value:.{4 if abs(value) <= 1 else 2}f}" if isinstance(value, float) else str(value)
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 

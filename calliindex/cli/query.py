@@ -1,46 +1,138 @@
 """`calliindex query`."""
 
 from dataclasses import asdict
-from typing import Annotated
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from calliindex.cli import query_writer
-from calliindex.cli.inputs import Images, expand
-from calliindex.cli.output import AsJson, Failures, print_json, print_line, say
+from calliindex.cli.inputs import Images, LayoutOption, expand
+from calliindex.cli.output import (
+    AsJson,
+    Failures,
+    plain,
+    print_json,
+    print_line,
+    print_records,
+    say,
+)
 from calliindex.errors import BadInputError
-from calliindex.vocabulary import NO_WRITING, StyleMethod
+from calliindex.vocabulary import NO_WRITING, Layout, Level, StyleMethod
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from calliindex.services.recogniser import StyleAnswer
 
 app = typer.Typer(help="Ask about images. Queries store nothing.", no_args_is_help=True)
-app.command()(query_writer.writer)
 
 
 @app.command()
 def style(
     images: Images,
     method: Annotated[StyleMethod, typer.Option(help="How to recognise.")] = StyleMethod.AUTO,
+    layout: LayoutOption = Layout.AUTO,
+    together: Annotated[
+        bool, typer.Option("--together", help="End with one answer for all, as one work.")
+    ] = False,
+    annotate: Annotated[
+        Path | None,
+        typer.Option(file_okay=False, help="A folder for copies with boxes and styles."),
+    ] = None,
+    explain: Annotated[
+        Path | None,
+        typer.Option(file_okay=False, help="A folder for the voting points and nearest examples."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Name the script style of each image."""
+    """Name the script style of each character or page."""
     from calliindex.services.context import open_context
+    from calliindex.services.describe import describe_file
+    from calliindex.services.explain import annotated_pages, explanation
     from calliindex.services.recogniser import Recogniser
     from calliindex.sources.folder import read_file
 
-    with open_context() as context:
+    with open_context() as context, Failures(as_json) as failures:
         recogniser = Recogniser.load(context, method)
-    if recogniser.version.filter_k != context.settings.filter_k:
-        say("The library was filtered with another CALLIINDEX_FILTER_K; run `calliindex reindex`.")
-    with Failures(as_json) as failures:
+        if recogniser.library and recogniser.library.version.filter_k != context.settings.filter_k:
+            say("The library has another CALLIINDEX_FILTER_K; run `calliindex reindex`.")
+        all_pages = []
         for file in expand(images):
             try:
-                answer = recogniser.answer(read_file(file, context.settings))
+                data = read_file(file, context.settings)
+                pages = describe_file(data, context.settings, layout).pages
             except BadInputError as error:
                 failures.add(str(file), error)
                 continue
-            if as_json:
-                reason = None if answer.style else NO_WRITING
-                print_json({"path": str(file), **asdict(answer), "reason": reason})
-            elif answer.style:
-                print_line(file, answer.style, f"{answer.confidence:.2f}")
-            else:
-                print_line(file, NO_WRITING)
+            answer = recogniser.answer_pages(pages)
+            all_pages += pages if together else []
+            _show(str(file), answer, as_json)
+            if annotate:
+                for picture in annotated_pages(context, data, answer):
+                    _save(picture, annotate, f"{file.stem}-annotated")
+            if explain and answer.style:
+                picture = explanation(context, recogniser, data, answer, layout)
+                _save(picture, explain, f"{file.stem}-explained")
+        if together:
+            _show("all together", recogniser.answer_pages(all_pages), as_json)
+
+
+@app.command()
+def similar(
+    image: Annotated[Path, typer.Argument(help="A character or a page.")],
+    top: Annotated[int, typer.Option(min=1, max=1000, help="Hits to list.")] = 10,
+    level: Annotated[
+        Level, typer.Option(help="What to find; `auto` is like for like.")
+    ] = Level.AUTO,
+    style: Annotated[str | None, typer.Option(help="Only this style.")] = None,
+    writer: Annotated[str | None, typer.Option(help="Only this writer.")] = None,
+    source: Annotated[str | None, typer.Option(help="Only this folder, archive or URL.")] = None,
+    exclude_work: Annotated[list[str] | None, typer.Option(help="Leave this work out.")] = None,
+    other_works: Annotated[
+        bool, typer.Option("--other-works", help="Leave out the image itself and its work.")
+    ] = False,
+    layout: LayoutOption = Layout.AUTO,
+    as_json: AsJson = False,
+) -> None:
+    """Find characters, pages or works in a like hand, whatever they say."""
+    from calliindex.services.context import open_context
+    from calliindex.services.similar import checked_filters, similar_to_file
+    from calliindex.sources.folder import read_file
+
+    with open_context() as context, Failures(as_json) as failures:
+        filters = checked_filters(context, style, writer, source, exclude_work or ())
+        try:
+            data = read_file(image, context.settings)
+            hits = similar_to_file(context, data, level, top, filters, other_works, layout)
+        except BadInputError as error:
+            failures.add(str(image), error)
+        else:
+            print_records(hits, ("score", "style", "work", "writer", "path", "image"), as_json)
+
+
+app.command()(query_writer.writer)
+
+
+def _show(path: str, answer: "StyleAnswer", as_json: bool) -> None:
+    if as_json:
+        print_json({"path": path, **asdict(answer), "reason": None if answer.style else NO_WRITING})
+    elif answer.style is None:
+        print_line(path, NO_WRITING)
+    else:
+        remarks = [
+            f"{len(answer.characters)} characters" if len(answer.characters) > 1 else "",
+            "uncertain" if answer.uncertain else "",
+            f"mixed: {plain(answer.mixed)}" if answer.mixed else "",
+        ]
+        print_line(path, answer.style, f"{answer.confidence:.2f}", *filter(None, remarks))
+
+
+def _save(picture: "Image", folder: Path, stem: str) -> None:
+    """Save under a free name, as pages and files of one name all come here."""
+    folder.mkdir(parents=True, exist_ok=True)
+    names = (f"{stem}-{number}.png" if number > 1 else f"{stem}.png" for number in count(1))
+    file = next(folder / name for name in names if not (folder / name).exists())
+    picture.save(file)
+    say(f"Wrote {file}")

@@ -16,6 +16,4 @@ def status(as_json: AsJson = False) -> None:
         print_json(counts)
         return
     for name, value in counts.items():
-        if isinstance(value, dict):
-            value = ", ".join(f"{count} {key}" for key, count in value.items()) or None
         print(f"{name.replace('_', ' '):<17}{plain(value)}")

@@ -16,6 +16,7 @@ _TITLES = {
     JobKind.REFILTER: "Filtering and indexing",
     JobKind.ENROL: "Enrolling",
     JobKind.FIT_WRITERS: "Learning the hands",
+    JobKind.INDEX_SIMILAR: "Indexing the hands",
     JobKind.CLASSIFY: "Classifying",
 }
 _POLL_SECONDS = 0.1

@@ -13,6 +13,7 @@ from calliindex.store.models import JobKind
 
 BATCH_SIZE = {
     JobKind.SCAN: 1,
+    JobKind.INDEX_SIMILAR: 1,
     JobKind.INGEST: 64,
     JobKind.REFILTER: 1,
     JobKind.ENROL: 64,

@@ -10,18 +10,18 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from calliindex.errors import UsageError
+from calliindex.imaging.decode import extension
 from calliindex.progress import track
 from calliindex.services.context import Context
 from calliindex.sources.cells import guard
 from calliindex.sources.labelling import SHEET_NAMES, STYLES_NAME
 from calliindex.store import originals
 from calliindex.store.models import (
-    Character,
     DeclaredStyle,
     Image,
+    ImagePrediction,
     Label,
     Location,
-    Prediction,
 )
 
 _LABELS = ("style", "writer", "character", "work")
@@ -51,8 +51,6 @@ def write_json_lines(context: Context, stream: TextIO) -> None:
 
 def write_originals(context: Context, folder: Path) -> int:
     """Fill a new folder that `enqueue` reads back to the same images and labels."""
-    from calliindex.imaging.decode import extension
-
     if folder.exists() and any(folder.iterdir()):
         raise UsageError(f"{folder} is not empty; name a new folder.")
     (folder / "images").mkdir(parents=True, exist_ok=True)
@@ -60,7 +58,7 @@ def write_originals(context: Context, folder: Path) -> int:
         rows = []
         for record in track(_records(session), "Exporting"):
             data = originals.get(session, record["image"])
-            path = f"images/{record['image']}.{extension(data).lstrip('.')}"
+            path = f"images/{record['image']}{extension(data)}"
             (folder / path).write_bytes(data)
             rows.append(
                 {"path": path, **{key: record[key] for key in _LABELS}, **record["metadata"]}
@@ -75,11 +73,10 @@ def write_originals(context: Context, folder: Path) -> int:
 def _records(session: Session) -> Iterator[dict[str, Any]]:
     first = select(func.min(Location.id)).where(Location.sha256 == Image.sha256).correlate(Image)
     rows = session.execute(
-        select(Image.sha256, Location.path, Location.uri, Label, Prediction)
+        select(Image.sha256, Location.path, Location.uri, Label, ImagePrediction)
         .join(Label, Label.image_id == Image.id)
         .outerjoin(Location, Location.id == first.scalar_subquery())
-        .outerjoin(Character, (Character.image_id == Image.id) & (Character.position == 0))
-        .outerjoin(Prediction, (Prediction.character_id == Character.id) & Label.style.is_(None))
+        .outerjoin(ImagePrediction, (ImagePrediction.image_id == Image.id) & Label.style.is_(None))
         .order_by(Image.id)
         .execution_options(yield_per=1000)
     )

@@ -10,8 +10,9 @@ from sqlalchemy.orm import Session
 from calliindex.errors import EmptyLibraryError
 from calliindex.services.context import Context
 from calliindex.store.index_cache import IndexCache
-from calliindex.store.models import EnrolmentVersion, Image, Label, WriterSample
+from calliindex.store.models import Image, Label, Version, WriterSample
 from calliindex.store.queue import Outcome
+from calliindex.store.versions import Derived
 from calliindex.threads import search_threads
 from calliindex.writer.auto import AutoModel
 from calliindex.writer.features import Enrolled, Features
@@ -37,7 +38,7 @@ def open_model(context: Context, kind: type[Model]) -> Model:
     }
     cache = caches[kind]
     with cache.lock(), context.database.read() as session:
-        current = session.get(EnrolmentVersion, 1)
+        current = session.get(Version, Derived.WRITERS)
         # Older models may hold a writer who has been removed.
         for other in caches.values():
             other.discard_before(current.version if current else 0)

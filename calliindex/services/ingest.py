@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
@@ -9,16 +10,15 @@ from sqlalchemy.orm import Session
 from calliindex.errors import BadInputError
 from calliindex.services.context import Context
 from calliindex.services.describe import Description, describe_file
+from calliindex.services.descriptions import image_columns, insert_descriptions
+from calliindex.services.specimens import layout_for
 from calliindex.services.statements import apply_statement
 from calliindex.store import originals, queue
 from calliindex.store.models import (
-    Character,
-    Descriptor,
     Image,
     JobKind,
     Label,
     Location,
-    Page,
 )
 from calliindex.store.queue import Outcome
 from calliindex.store.sql import upsert
@@ -29,6 +29,7 @@ from calliindex.vocabulary import ALREADY_STORED, NO_WRITING, JobState
 class Decoded:
     size: int
     description: Description
+    columns: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -43,17 +44,20 @@ class Batch:
 def prepare(context: Context, location_ids: Sequence[int]) -> Batch:
     with context.database.read() as session:
         rows = session.execute(
-            select(Location.id, Location.sha256, Image.id)
+            select(Location.id, Location.sha256, Image.id, Location.said)
             .outerjoin(Image, Image.sha256 == Location.sha256)
             .where(Location.id.in_(location_ids))
         ).all()
-    batch = Batch({location: sha256 for location, sha256, _ in rows if sha256}, {}, {})
-    stored = {sha256 for _, sha256, image_id in rows if image_id}
+    batch = Batch({location: sha256 for location, sha256, *_ in rows if sha256}, {}, {})
+    stored = {sha256 for _, sha256, image_id, _ in rows if image_id}
+    texts = {sha256: said.get("character") for _, sha256, _, said in rows}
     for sha256 in {sha256 for sha256 in batch.locations.values() if sha256 not in stored}:
         try:
             with context.database.read() as session:
                 data = originals.get(session, sha256)
-            batch.decoded[sha256] = Decoded(len(data), describe_file(data, context.settings))
+            layout = layout_for(texts[sha256])
+            description = describe_file(data, context.settings, layout, previews=True)
+            batch.decoded[sha256] = Decoded(len(data), description, image_columns(description))
         except BadInputError as error:
             batch.faults[sha256] = str(error)
     return batch
@@ -78,6 +82,7 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
     )
     labels = dict(rows.all())
     styles_before = {sha256: label.style for sha256, label in labels.items()}
+    works_before = {sha256: label.work for sha256, label in labels.items()}
     hands_before = {sha256: (label.writer, label.character) for sha256, label in labels.items()}
 
     outcomes = {}
@@ -115,6 +120,8 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
     queue.request(session, JobKind.CLASSIFY, unlabelled)
     if any(label.style != styles_before[sha256] for sha256, label in labels.items()):
         queue.request(session, JobKind.REFILTER)
+    if batch.decoded or any(label.work != works_before[key] for key, label in labels.items()):
+        queue.request(session, JobKind.INDEX_SIMILAR)
     return outcomes
 
 
@@ -124,47 +131,16 @@ def _insert_images(session: Session, decoded: dict[str, Decoded]) -> set[str]:
         return set()
     images = session.execute(
         upsert(session, Image)
-        .values([{"sha256": sha256, "size": decoded[sha256].size} for sha256 in sorted(decoded)])
+        .values(
+            [
+                {"sha256": sha256, "size": decoded[sha256].size, **decoded[sha256].columns}
+                for sha256 in sorted(decoded)
+            ]
+        )
         .on_conflict_do_nothing()
         .returning(Image.id, Image.sha256)
     ).all()
     if images:
         session.execute(insert(Label), [{"image_id": image_id} for image_id, _ in images])
-        _insert_descriptions(session, {id_: decoded[sha256].description for id_, sha256 in images})
+        insert_descriptions(session, {id_: decoded[sha256].description for id_, sha256 in images})
     return {sha256 for _, sha256 in images}
-
-
-def _insert_descriptions(session: Session, descriptions: dict[int, Description]) -> None:
-    pages = [
-        {"image_id": image_id, "number": number, "width": width, "height": height}
-        for image_id, description in descriptions.items()
-        for number, (width, height) in enumerate(description.page_sizes, start=1)
-    ]
-    session.execute(insert(Page), pages)
-    characters = {
-        (image_id, position): character
-        for image_id, description in descriptions.items()
-        for position, character in enumerate(description.characters)
-    }
-    if not characters:
-        return
-    stored = session.execute(
-        insert(Character).returning(Character.id, Character.image_id, Character.position),
-        [
-            {"image_id": image_id, "position": position, "page": character.page}
-            | dict(zip(("x", "y", "width", "height"), map(int, character.box), strict=True))
-            | {"point_count": len(character.sift)}
-            for (image_id, position), character in characters.items()
-        ],
-    )
-    session.execute(
-        insert(Descriptor),
-        [
-            {"character_id": character_id}
-            | {
-                name: getattr(characters[image_id, position], name).tobytes()
-                for name in ("sift", "gabor", "gist")
-            }
-            for character_id, image_id, position in stored
-        ],
-    )

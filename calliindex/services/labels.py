@@ -15,7 +15,15 @@ from calliindex.services.enrolment import mark_changed
 from calliindex.sources.folder import read_file
 from calliindex.sources.sheet import path_key
 from calliindex.store import originals, queue
-from calliindex.store.models import Character, Image, JobKind, Label, Location, Origin, Prediction
+from calliindex.store.locations import FIRST_PATH
+from calliindex.store.models import (
+    Image,
+    ImagePrediction,
+    JobKind,
+    Label,
+    Location,
+    Origin,
+)
 from calliindex.store.queue import Outcome
 from calliindex.store.sql import chunked
 from calliindex.vocabulary import JobState
@@ -28,6 +36,7 @@ class Listing:
     style: str | None
     predicted: str | None
     confidence: float | None
+    mixed: dict[str, int] | None
 
 
 def find_image(context: Context, name: str) -> int:
@@ -82,20 +91,20 @@ def remove_images(session: Session, image_ids: Sequence[int]) -> None:
         queue.cancel(session, (JobKind.ENROL, JobKind.CLASSIFY), ids)
     mark_changed(session)
     queue.request(session, JobKind.REFILTER)
+    queue.request(session, JobKind.INDEX_SIMILAR)
 
 
 def list_images(context: Context, style: str | None = None) -> Iterator[Listing]:
     """Each image with its label and its prediction; with `style`, those that have it as either."""
-    path = select(func.min(Location.path)).where(Location.sha256 == Image.sha256).scalar_subquery()
+    predicted = (ImagePrediction.style, ImagePrediction.confidence, ImagePrediction.mixed)
     query = (
-        select(Image.sha256, path, Label.style, Prediction.style, Prediction.confidence)
+        select(Image.sha256, FIRST_PATH, Label.style, *predicted)
         .join(Label, Label.image_id == Image.id)
-        .outerjoin(Character, (Character.image_id == Image.id) & (Character.position == 0))
-        .outerjoin(Prediction, (Prediction.character_id == Character.id) & Label.style.is_(None))
+        .outerjoin(ImagePrediction, (ImagePrediction.image_id == Image.id) & Label.style.is_(None))
         .order_by(Image.id)
     )
     if style:
-        query = query.where(func.coalesce(Label.style, Prediction.style) == style)
+        query = query.where(func.coalesce(Label.style, ImagePrediction.style) == style)
     with context.database.read() as session:
         for row in session.execute(query.execution_options(yield_per=1000)):
             yield Listing(*row)

@@ -13,10 +13,11 @@ from sqlalchemy.orm import Session
 from calliindex.search.base import Index, Points
 from calliindex.search.factory import build_index, load_index
 from calliindex.search.spectral import SpectralHash, SpectralIndex
-from calliindex.services.describe import points_from
+from calliindex.services.describe import encoding_from, points_from
 from calliindex.settings import Settings
 from calliindex.store.index_cache import IndexCache
 from calliindex.store.models import HashModel, LibraryEntry, LibraryVersion
+from calliindex.style.examples import Examples
 from calliindex.style.vote import SiftLibrary
 from calliindex.vocabulary import Search, style_order
 
@@ -32,6 +33,17 @@ class Entry:
     keep: NDArray[np.bool_]
     radius: NDArray[np.float32]
     hash_codes: bytes
+    encoding: bytes
+
+
+@dataclass(frozen=True)
+class OpenLibrary:
+    version: LibraryVersion
+    sift: SiftLibrary | None
+    """None if the filter kept no point."""
+    examples: Examples
+    character_ids: NDArray[np.int64]
+    """Of the examples."""
 
 
 def read_entries(session: Session) -> list[Entry]:
@@ -47,6 +59,7 @@ def read_entries(session: Session) -> list[Entry]:
             np.frombuffer(row.keep, bool),
             np.frombuffer(row.radius, "<f4"),
             row.hash_codes,
+            row.encoding,
         )
         for row in rows
     )
@@ -68,28 +81,29 @@ def cache_index(
     settings: Settings, version: LibraryVersion, entries: Sequence[Entry], model: HashModel | None
 ) -> None:
     """Build the index of a version that is about to be published."""
-    if version.kept:
+    if entries:
         cache = _cache(settings)
         with cache.lock():
             cache.put(version.version, version.token, partial(_write, settings, entries, model))
 
 
-def open_index(session: Session, settings: Settings, version: LibraryVersion) -> SiftLibrary:
-    """Map the version's index files, first rebuilding them from SQL if need be."""
-    cache = _cache(settings)
-    folder = cache.find(version.version, version.token)
-    if folder is None:
-        with cache.lock():
-            folder = cache.find(version.version, version.token) or cache.put(
-                version.version,
-                version.token,
-                partial(_write, settings, read_entries(session), session.get(HashModel, 1)),
-            )
-    return SiftLibrary(
-        load_index(settings.search, folder / "index"),
-        np.load(folder / "point_styles.npy"),
-        tuple(np.load(folder / "styles.npy").tolist()),
-    )
+def open_library(session: Session, settings: Settings) -> OpenLibrary | None:
+    """Map the current version's files, first rebuilding them from SQL if need be."""
+    version = session.get(LibraryVersion, 1)
+    if version is None or not version.characters:
+        return None
+
+    def write(folder: Path) -> None:
+        _write(settings, read_entries(session), session.get(HashModel, 1), folder)
+
+    def load(folder: Path) -> OpenLibrary:
+        examples = Examples.load(folder / "examples")
+        index = load_index(settings.search, folder / "index")
+        sift = SiftLibrary(index, np.load(folder / "point_styles.npy"), examples.styles)
+        character_ids = np.load(folder / "character_ids.npy", mmap_mode="r")
+        return OpenLibrary(version, sift if version.kept else None, examples, character_ids)
+
+    return _cache(settings).open(version.version, version.token, write, load)
 
 
 def _cache(settings: Settings) -> IndexCache:
@@ -110,5 +124,8 @@ def _write(
         index = build_index(settings.search, points)
     index.save(folder / "index")
     styles, point_styles = number_styles(entries)
-    np.save(folder / "styles.npy", styles)
+    embeddings = encoding_from([entry.encoding for entry in entries]).embeddings
+    numbers = np.array([styles.index(entry.style) for entry in entries], np.int16)
+    Examples(embeddings, numbers, styles).save(folder / "examples")
+    np.save(folder / "character_ids.npy", [entry.character_id for entry in entries])
     np.save(folder / "point_styles.npy", point_styles[keep])

@@ -1,6 +1,5 @@
 """The re-filter job: bring the SIFT library up to the labels, as a new version."""
 
-import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,6 +26,7 @@ from calliindex.store.models import (
 )
 from calliindex.store.queue import Outcome
 from calliindex.store.sql import chunked
+from calliindex.store.versions import new_token
 from calliindex.style.filter import Judgement, rejudge
 from calliindex.threads import search_threads
 
@@ -69,7 +69,7 @@ def prepare(context: Context, _: Sequence[int] = ()) -> Update | None:
         version = LibraryVersion(
             id=1,
             version=(current.version if current else 0) + max(len(changed), 1),
-            token=secrets.token_hex(8),
+            token=new_token(),
             filter_k=settings.filter_k,
             characters=len(entries),
             points=sum(len(entry.sift) for entry in entries),
@@ -103,7 +103,12 @@ def save(session: Session, change: Update | None) -> dict[int, Outcome]:
     for entries in chunked(change.added):
         rows = [
             _verdict_row(entry)
-            | {"rank": entry.rank, "style": entry.style, "sift": entry.sift.tobytes()}
+            | {
+                "rank": entry.rank,
+                "style": entry.style,
+                "sift": entry.sift.tobytes(),
+                "encoding": entry.encoding,
+            }
             for entry in entries
         ]
         session.execute(insert(LibraryEntry), rows)
@@ -115,7 +120,9 @@ def save(session: Session, change: Update | None) -> dict[int, Outcome]:
 
 def _labelled_styles(session: Session) -> dict[int, str]:
     rows = session.execute(
-        select(Character.id, Label.style).join(Label, Label.image_id == Character.image_id)
+        select(Character.id, Label.style)
+        .join(Label, Label.image_id == Character.image_id)
+        .where(Character.is_main)
     )
     return {character_id: style for character_id, style in rows if style}
 
@@ -123,17 +130,26 @@ def _labelled_styles(session: Session) -> dict[int, str]:
 def _new_entries(session: Session, character_ids: Sequence[int]) -> Iterator[Entry]:
     for ids in chunked(character_ids):
         rows = session.execute(
-            select(Character.id, Image.sha256, Character.position, Label.style, Descriptor.sift)
+            select(
+                Character.id,
+                Image.sha256,
+                Character.position,
+                Label.style,
+                Descriptor.sift,
+                Descriptor.encoding,
+            )
             .join(Image, Image.id == Character.image_id)
             .join(Label, Label.image_id == Image.id)
             .join(Descriptor, Descriptor.character_id == Character.id)
             .where(Character.id.in_(ids))
         )
-        for character_id, sha256, position, style, blob in rows:
+        for character_id, sha256, position, style, blob, encoding in rows:
             points = points_from(blob)
             pending = Judgement.pending(len(points))
             rank = f"{sha256}{position:08}"
-            yield Entry(character_id, rank, str(style), points, pending.keep, pending.radius, b"")
+            yield Entry(
+                character_id, rank, str(style), points, pending.keep, pending.radius, b"", encoding
+            )
 
 
 def _rejudge(context: Context, entries: list[Entry], departed: Points, anew: bool) -> list[Entry]:

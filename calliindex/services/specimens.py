@@ -5,7 +5,7 @@ import unicodedata
 
 from calliindex.errors import BadInputError
 from calliindex.imaging import page
-from calliindex.imaging.decode import decode_pages
+from calliindex.services.describe import read_pages
 from calliindex.settings import Settings
 from calliindex.vocabulary import NO_WRITING, Layout
 from calliindex.writer.features import Features, extract
@@ -43,7 +43,7 @@ def miscount(text: str, found: int) -> str:
 def read_features(data: bytes, settings: Settings, layout: Layout) -> list[Features]:
     """The main text's characters, in reading order."""
     found = []
-    for pixels in decode_pages(data, settings.max_megapixels, settings.max_pages):
+    for pixels in read_pages(data, settings):
         cutting = page.cut(pixels, layout)
         if cutting.is_page:
             cells = (cell for cell in cutting.cells if cell.role == page.Role.MAIN)

@@ -6,10 +6,14 @@ import tempfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 from filelock import FileLock
 
 _MANIFEST = "checksums.json"
+
+Loaded = TypeVar("Loaded")
+_open: dict[Path, tuple[str, Any]] = {}
 
 
 class IndexCache:
@@ -18,9 +22,27 @@ class IndexCache:
     def __init__(self, home: Path, kind: str) -> None:
         self._root = home / "indexes" / kind
 
+    def open(
+        self,
+        version: int,
+        token: str,
+        write: Callable[[Path], None],
+        load: Callable[[Path], Loaded],
+    ) -> Loaded:
+        """Load a version, first having `write` build it if need be. A process does so only once."""
+        held = _open.get(self._root)
+        if held is None or held[0] != token or not self._folder(version, token).is_dir():
+            folder = self.find(version, token)
+            if folder is None:
+                with self.lock():
+                    folder = self.find(version, token) or self.put(version, token, write)
+            held = _open[self._root] = (token, load(folder))
+        loaded: Loaded = held[1]
+        return loaded
+
     def find(self, version: int, token: str) -> Path | None:
         """The version's folder, if it is there and whole."""
-        folder = self._root / f"{version}-{token}"
+        folder = self._folder(version, token)
         try:
             if json.loads((folder / _MANIFEST).read_bytes()) == _checksums(folder):
                 return folder
@@ -30,7 +52,7 @@ class IndexCache:
 
     def put(self, version: int, token: str, write: Callable[[Path], None]) -> Path:
         """Have `write` fill a folder, which then appears at once. Call it under `lock`."""
-        folder = self._root / f"{version}-{token}"
+        folder = self._folder(version, token)
         self._prune(version)
         draft = Path(tempfile.mkdtemp(prefix="draft", dir=self._root))
         try:
@@ -58,6 +80,9 @@ class IndexCache:
             shutil.rmtree(draft, ignore_errors=True)
         older = (version for version in self._versions().values() if version < next_version)
         self.discard_before(max(older, default=0))
+
+    def _folder(self, version: int, token: str) -> Path:
+        return self._root / f"{version}-{token}"
 
     def _versions(self) -> dict[Path, int]:
         return {folder: int(folder.name.split("-")[0]) for folder in self._root.glob("[0-9]*-*")}

@@ -5,13 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import and_, case, func, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from calliindex.store.models import Image, Job, JobKind, Location, Source
 from calliindex.store.sql import chunked, upsert
 from calliindex.vocabulary import JobState
 
 MISSING = "missing"
+_copy = aliased(Location)
+FIRST_PATH = (
+    select(_copy.path)
+    .where(_copy.sha256 == Image.sha256)
+    .order_by(_copy.stamp == MISSING, _copy.id)
+    .limit(1)
+    .correlate(Image)
+    .scalar_subquery()
+)
+"""The path to show for an image: where it was first seen, of the places where it still is."""
 ITS_JOB = and_(Job.kind == JobKind.INGEST, Job.subject == Location.id)
 
 

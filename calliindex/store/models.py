@@ -60,14 +60,24 @@ class Image(Base):
     id: Mapped[Id]
     sha256: Mapped[Sha256] = mapped_column(unique=True)
     size: Mapped[int] = mapped_column(BigInteger)
+    encoder_style: Mapped[str | None]
+    encoder_confidence: Mapped[float]
+    """The encoder's own opinion, which no label has swayed."""
 
 
 class Page(Base):
     __tablename__ = "pages"
-    image_id: Mapped[int] = _part_of("images.id", primary_key=True)
-    number: Mapped[int] = mapped_column(primary_key=True)
+    __table_args__ = (UniqueConstraint("image_id", "number"), _NEVER_REUSE_IDS)
+    id: Mapped[Id]
+    image_id: Mapped[int] = _part_of("images.id")
+    number: Mapped[int]
     width: Mapped[int]
     height: Mapped[int]
+    is_cut: Mapped[bool]
+    """Whether it is a page of writing, as opposed to one character."""
+    embedding: Mapped[bytes | None]
+    preview: Mapped[bytes | None]
+    """A JPEG, for pages that are slow to get from the original."""
 
 
 class Source(Base):
@@ -127,14 +137,17 @@ class Character(Base):
     y: Mapped[int]
     width: Mapped[int]
     height: Mapped[int]
+    is_main: Mapped[bool]
+    """False for a caption, which its image's label does not cover."""
     point_count: Mapped[int]
 
 
 class Descriptor(Base):
-    """A character's features: SIFT points as uint8 rows, the baselines' vectors as float16."""
+    """A character's features: SIFT points as uint8 rows, the other vectors as float16."""
 
     __tablename__ = "descriptors"
     character_id: Mapped[int] = _part_of("characters.id", primary_key=True)
+    encoding: Mapped[bytes]
     sift: Mapped[bytes]
     gabor: Mapped[bytes]
     gist: Mapped[bytes]
@@ -164,9 +177,23 @@ class Label(Base):
 class Prediction(Base):
     __tablename__ = "predictions"
     character_id: Mapped[int] = _part_of("characters.id", primary_key=True)
+    style: Mapped[str | None]
+    confidence: Mapped[float]
+    scores: Mapped[dict[str, Any]]
+
+
+class ImagePrediction(Base):
+    """The verdict on a whole image, and the record of what made it and its characters'."""
+
+    __tablename__ = "image_predictions"
+    image_id: Mapped[int] = _part_of("images.id", primary_key=True)
     style: Mapped[str | None] = mapped_column(index=True)
     confidence: Mapped[float]
     scores: Mapped[dict[str, Any]]
+    margin: Mapped[float] = mapped_column(index=True)
+    """The lead of the best score over the next."""
+    uncertain: Mapped[bool]
+    mixed: Mapped[dict[str, Any]]
     model: Mapped[str]
     library_version: Mapped[int] = mapped_column(BigInteger)
 
@@ -202,6 +229,7 @@ class LibraryEntry(Base):
     keep: Mapped[bytes]
     radius: Mapped[bytes]
     hash_codes: Mapped[bytes]
+    encoding: Mapped[bytes]
     sift: Mapped[bytes]
 
 
@@ -225,12 +253,11 @@ class WriterSample(Base):
     features: Mapped[bytes]
 
 
-class EnrolmentVersion(Base):
-    """The one row that changes with every change to the enrolled samples."""
+class Version(Base):
+    """See `versions`."""
 
-    __tablename__ = "enrolment"
-    __table_args__ = (CheckConstraint("id = 1", name="one_row"),)
-    id: Mapped[Id] = mapped_column(autoincrement=False)
+    __tablename__ = "versions"
+    name: Mapped[str] = mapped_column(primary_key=True)
     version: Mapped[int] = mapped_column(BigInteger)
     token: Mapped[str]
 
@@ -244,6 +271,7 @@ class JobKind(StrEnum):
     FIT_WRITERS = "fit_writers"
     REFILTER = "refilter"
     CLASSIFY = "classify"
+    INDEX_SIMILAR = "index_similar"
 
 
 class Job(Base):

@@ -17,6 +17,7 @@ PATIENCE_SECONDS = 600
 
 _WAITS_FOR = {
     JobKind.FIT_WRITERS: (JobKind.INGEST, JobKind.ENROL),
+    JobKind.INDEX_SIMILAR: (JobKind.INGEST,),
     JobKind.REFILTER: (JobKind.INGEST,),
     JobKind.CLASSIFY: (JobKind.INGEST, JobKind.REFILTER),
 }

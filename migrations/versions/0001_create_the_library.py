@@ -14,14 +14,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name=op.f("pk_declared_styles")),
     )
     op.create_table(
-        "enrolment",
-        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("version", sa.BigInteger(), nullable=False),
-        sa.Column("token", sa.Text(), nullable=False),
-        sa.CheckConstraint("id = 1", name=op.f("ck_enrolment_one_row")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_enrolment")),
-    )
-    op.create_table(
         "hash_models",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("trained_on_points", sa.BigInteger(), nullable=False),
@@ -34,6 +26,8 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("sha256", sa.String(length=64), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("encoder_style", sa.Text(), nullable=True),
+        sa.Column("encoder_confidence", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_images")),
         sa.UniqueConstraint("sha256", name=op.f("uq_images_sha256")),
         sqlite_autoincrement=True,
@@ -91,6 +85,7 @@ def upgrade() -> None:
         sa.Column("keep", sa.LargeBinary(), nullable=False),
         sa.Column("radius", sa.LargeBinary(), nullable=False),
         sa.Column("hash_codes", sa.LargeBinary(), nullable=False),
+        sa.Column("encoding", sa.LargeBinary(), nullable=False),
         sa.Column("sift", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("character_id", name=op.f("pk_library_entries")),
     )
@@ -108,6 +103,13 @@ def upgrade() -> None:
         sa.Column("options", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_sources")),
         sa.UniqueConstraint("root", name=op.f("uq_sources_root")),
+    )
+    op.create_table(
+        "versions",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("version", sa.BigInteger(), nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_versions")),
     )
     op.create_table(
         "watches",
@@ -133,6 +135,7 @@ def upgrade() -> None:
         sa.Column("y", sa.Integer(), nullable=False),
         sa.Column("width", sa.Integer(), nullable=False),
         sa.Column("height", sa.Integer(), nullable=False),
+        sa.Column("is_main", sa.Boolean(), nullable=False),
         sa.Column("point_count", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(
             ["image_id"], ["images.id"], name=op.f("fk_characters_image_id"), ondelete="CASCADE"
@@ -141,6 +144,29 @@ def upgrade() -> None:
         sa.UniqueConstraint("image_id", "position", name=op.f("uq_characters_image_id_position")),
         sqlite_autoincrement=True,
     )
+    op.create_table(
+        "image_predictions",
+        sa.Column("image_id", sa.Integer(), nullable=False),
+        sa.Column("style", sa.Text(), nullable=True),
+        sa.Column("confidence", sa.Double(), nullable=False),
+        sa.Column("scores", sa.JSON(), nullable=False),
+        sa.Column("margin", sa.Double(), nullable=False),
+        sa.Column("uncertain", sa.Boolean(), nullable=False),
+        sa.Column("mixed", sa.JSON(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("library_version", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["image_id"],
+            ["images.id"],
+            name=op.f("fk_image_predictions_image_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("image_id", name=op.f("pk_image_predictions")),
+    )
+    with op.batch_alter_table("image_predictions", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_image_predictions_margin"), ["margin"], unique=False)
+        batch_op.create_index(batch_op.f("ix_image_predictions_style"), ["style"], unique=False)
+
     op.create_table(
         "labels",
         sa.Column("image_id", sa.Integer(), nullable=False),
@@ -182,14 +208,20 @@ def upgrade() -> None:
 
     op.create_table(
         "pages",
+        sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("image_id", sa.Integer(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("width", sa.Integer(), nullable=False),
         sa.Column("height", sa.Integer(), nullable=False),
+        sa.Column("is_cut", sa.Boolean(), nullable=False),
+        sa.Column("embedding", sa.LargeBinary(), nullable=True),
+        sa.Column("preview", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(
             ["image_id"], ["images.id"], name=op.f("fk_pages_image_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("image_id", "number", name=op.f("pk_pages")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_pages")),
+        sa.UniqueConstraint("image_id", "number", name=op.f("uq_pages_image_id_number")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "writer_samples",
@@ -205,6 +237,7 @@ def upgrade() -> None:
     op.create_table(
         "descriptors",
         sa.Column("character_id", sa.Integer(), nullable=False),
+        sa.Column("encoding", sa.LargeBinary(), nullable=False),
         sa.Column("sift", sa.LargeBinary(), nullable=False),
         sa.Column("gabor", sa.LargeBinary(), nullable=False),
         sa.Column("gist", sa.LargeBinary(), nullable=False),
@@ -222,8 +255,6 @@ def upgrade() -> None:
         sa.Column("style", sa.Text(), nullable=True),
         sa.Column("confidence", sa.Double(), nullable=False),
         sa.Column("scores", sa.JSON(), nullable=False),
-        sa.Column("model", sa.Text(), nullable=False),
-        sa.Column("library_version", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(
             ["character_id"],
             ["characters.id"],
@@ -232,5 +263,3 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("character_id", name=op.f("pk_predictions")),
     )
-    with op.batch_alter_table("predictions", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_predictions_style"), ["style"], unique=False)

@@ -107,12 +107,15 @@ def test_a_blank_page_has_no_character(cli, tmp_path):
     assert "no writing found" in result.err
 
 
-def test_unlabelled_images_are_classified_once_there_are_labels(cli, tmp_path):
-    cli("enqueue", write_files(tmp_path / "new", {"x.png": sample_images("seal")[15]}))
-    assert cli("status", "--json").record["predictions"] == 0
-    cli("enqueue", styled_folder(tmp_path / "known", 6))
-    row = cli("label", "list", "--json").records[0]
-    assert (row["path"], row["style"], row["predicted"]) == ("x.png", None, "seal")
+def test_unlabelled_images_are_classified_and_again_when_the_labels_change(cli, tmp_path):
+    cli("enqueue", write_files(tmp_path / "new", {"x.png": sample_images("standard")[15]}))
+    row = cli("label", "list", "--json").record
+    assert (row["path"], row["style"], row["predicted"]) == ("x.png", None, "standard")
+
+    cli("label", "declare", "textbook")
+    known = styled_folder(tmp_path / "known", 12, ["standard"])
+    cli("enqueue", known, "--style", "textbook")
+    assert cli("label", "list", "--json").records[0]["predicted"] == "textbook"
 
 
 def test_a_correction_outlives_enqueueing_again_and_moving(cli, tmp_path):

@@ -5,7 +5,7 @@ import io
 import pytest
 from PIL import Image
 
-from tests.support import sample_images, write_files
+from tests.support import page_of, sample_images, write_files
 
 HANDS = {"007": "seal", "顏": "standard", "Su": "cursive"}
 TEXT = "意初水"
@@ -107,11 +107,8 @@ def test_a_new_writer_is_a_candidate_as_soon_as_enrolled(cli, enrolled, tmp_path
 def test_whole_pages_enrol_and_are_questioned(cli, tmp_path):
     for writer, style in HANDS.items():
         for name, first in [("known", 0), ("questioned", 24)]:
-            sheet = Image.new("L", (640, 920), 255)
-            for place, data in enumerate(sample_images(style)[first : first + 24]):
-                glyph = Image.open(io.BytesIO(data)).resize((120, 120))
-                sheet.paste(glyph, (40 + place // 6 * 145, 40 + place % 6 * 140))
-            sheet.save(tmp_path / f"{name}-{writer}.png")
+            page = page_of(sample_images(style)[first : first + 24], rows=6)
+            write_files(tmp_path, {f"{name}-{writer}.png": page})
         cli("writer", "enroll", writer, tmp_path / f"known-{writer}.png")
     assert all(22 <= samples <= 26 for samples in names(cli).values())
     for writer in HANDS:

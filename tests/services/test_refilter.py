@@ -12,6 +12,7 @@ from calliindex.services.delivery import Options
 from calliindex.services.intake import take_in
 from calliindex.services.maintenance import request_reindex
 from calliindex.services.recogniser import Recogniser
+from calliindex.store import index_cache
 from calliindex.store.models import HashModel, Image, Label, LibraryVersion
 from calliindex.style.filter import judge
 from calliindex.vocabulary import STYLES, Search
@@ -76,7 +77,7 @@ def test_a_changed_k_filters_everything_again(context, tmp_path):
 
 def test_reindexing_an_unchanged_library_makes_no_new_version(context, tmp_path):
     fill(context, tmp_path)
-    before = Recogniser.load(context).version.token
+    before = Recogniser.load(context).library.version.token
     request_reindex(context)
     drain(context)
     with context.database.read() as session:
@@ -108,6 +109,7 @@ def test_lost_or_damaged_index_files_change_no_answer(context, tmp_path, home, s
 
     largest = max((home / "indexes").rglob("*.*"), key=lambda file: file.stat().st_size)
     largest.write_bytes(bytes(largest.stat().st_size))
+    index_cache._open.clear()  # As in a new process.
     assert Recogniser.load(context).answer(question) == answer
 
     shutil.rmtree(home / "indexes")

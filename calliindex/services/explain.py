@@ -1,0 +1,84 @@
+"""Drawing a style answer, and the evidence for it."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from PIL import Image
+
+from calliindex.imaging import page
+from calliindex.imaging.drawing import Mark, Tile, annotate, contact_sheet
+from calliindex.imaging.ink import Glyph
+from calliindex.services.context import Context
+from calliindex.services.describe import find_glyphs, read_pages
+from calliindex.services.pictures import character_pixels
+from calliindex.services.recogniser import Recogniser, StyleAnswer
+from calliindex.style import encoder, sift
+from calliindex.vocabulary import Layout
+
+_CHARACTERS_EXPLAINED = 8
+_EXAMPLES_SHOWN = 4
+
+
+def annotated_pages(context: Context, data: bytes, answer: StyleAnswer) -> Iterator[Image.Image]:
+    for number, pixels in enumerate(read_pages(data, context.settings), start=1):
+        marks = [
+            Mark(one.box, f"{prefix}{one.style} {one.confidence:.2f}", one.style)
+            for prefix, characters in (("", answer.characters), ("caption: ", answer.captions))
+            for one in characters
+            if one.page == number
+        ]
+        marks += [
+            Mark(seal.box, "seal stamp", None) for seal in answer.seals if seal.page == number
+        ]
+        yield annotate(pixels, marks)
+
+
+def explanation(
+    context: Context, recogniser: Recogniser, data: bytes, answer: StyleAnswer, layout: Layout
+) -> Image.Image:
+    """The first characters, each with its voting points and its nearest labelled examples."""
+    glyphs = (
+        glyph
+        for pixels in read_pages(data, context.settings)
+        for cell, glyph in find_glyphs(pixels, page.cut(pixels, layout))
+        if cell.role == page.Role.MAIN
+    )
+    rows = [
+        [
+            Tile(
+                255 - glyph.ink // 2,
+                f"{one.style} {one.confidence:.2f}",
+                one.style,
+                _voters(recogniser, glyph),
+            ),
+            *_examples(context, recogniser, glyph),
+        ]
+        for glyph, one in zip(
+            islice(glyphs, _CHARACTERS_EXPLAINED), answer.characters, strict=False
+        )
+    ]
+    return contact_sheet(rows, list(answer.scores))
+
+
+def _voters(recogniser: Recogniser, glyph: Glyph) -> list[tuple[float, float, str | None]]:
+    if not (recogniser.library and recogniser.library.sift):
+        return []
+    library, rule = recogniser.library.sift, recogniser.rule
+    found = sift.locate(glyph)
+    return [
+        (x, y, library.styles[shares.argmax()] if shares.max() > rule.threshold else None)
+        for (x, y), shares in zip(found.positions, library.poll(found.points, rule), strict=True)
+    ]
+
+
+def _examples(context: Context, recogniser: Recogniser, glyph: Glyph) -> Iterator[Tile]:
+    if not recogniser.library:
+        return
+    examples = recogniser.library.examples
+    ids, similarities = examples.nearest(encoder.load().encode([glyph]).embeddings, _EXAMPLES_SHOWN)
+    with context.database.read() as session:
+        for place, similarity in zip(ids[0], similarities[0], strict=True):
+            character_id = int(recogniser.library.character_ids[place])
+            if place >= 0 and (pixels := character_pixels(session, character_id)) is not None:
+                style = examples.styles[examples.style_numbers[place]]
+                yield Tile(pixels, f"{style}, likeness {similarity:.2f}", style)
