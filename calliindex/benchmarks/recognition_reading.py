@@ -70,9 +70,10 @@ def library(readings: Iterable[Reading]) -> Fusion:
     kept = train(Method.SIFT, [r.points[place] for r, place in entries], labels, settings)
     assert isinstance(kept, TrainedSift)
     embeddings = np.array([r.encoding.embeddings[place] for r, place in entries])
+    opinions = np.array([r.encoding.log_probabilities[place] for r, place in entries])
     return Fusion(
         SiftLibrary(build_index(settings.search, kept.points), kept.point_styles, kept.styles),
-        Examples(embeddings, [kept.styles.index(label) for label in labels], kept.styles),
+        Examples(embeddings, [kept.styles.index(label) for label in labels], kept.styles, opinions),
         kept.rule,
     )
 

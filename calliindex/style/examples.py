@@ -7,12 +7,17 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from calliindex.search.base import DIMENSIONS, Index, Points, map_array, save_arrays
+from calliindex.search.base import DIMENSIONS, Points, map_array, save_arrays
 from calliindex.search.factory import build_index, load_index
-from calliindex.vocabulary import Search
+from calliindex.vocabulary import STYLES, Search
 
 _SCALE = 254
 """Steps to a unit. A byte then spans ±0.5, over five deviations of a unit vector's components."""
+_COMPANIONS = 3
+_CLUSTER = 9
+_DOUBT = 2
+"""Imagined examples that the encoder reads rightly, so that one odd label proves little."""
+_SAVED = ("style_numbers", "closeness", "misread")
 
 
 def quantise(embeddings: ArrayLike) -> Points:
@@ -27,20 +32,31 @@ def similarity(squared_distances: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 class Examples:
-    """(n, 128) embeddings; `style_numbers[i]` is the place in `styles` of the i-th one's label."""
+    """Labelled embeddings that can be searched."""
 
     def __init__(
-        self, embeddings: ArrayLike | Index, style_numbers: ArrayLike, styles: tuple[str, ...]
+        self,
+        embeddings: ArrayLike,
+        style_numbers: ArrayLike,
+        styles: tuple[str, ...],
+        log_probabilities: ArrayLike | None = None,
     ) -> None:
-        self._index = (
-            embeddings
-            if isinstance(embeddings, Index)
-            else build_index(Search.IVF, quantise(embeddings))
-        )
-        self.style_numbers = np.asarray(style_numbers, np.int32)
-        self.styles = tuple(styles)
-        if len(self._index) != len(self.style_numbers):
+        """`style_numbers[i]` is the place in `styles` of the label of `embeddings[i]`.
+
+        The encoder's (n, 5) `log_probabilities` show which labels it needs to be taught. Without
+        them it is taken to agree with every label in one of its five styles.
+        """
+        points, numbers = quantise(embeddings), np.asarray(style_numbers, np.int32)
+        if len(points) != len(numbers):
             raise ValueError("every example needs one style")
+        self.styles = tuple(styles)
+        self.style_numbers = numbers
+        self._index = build_index(Search.IVF, points)
+        around = self._index.search(points, 1 + _CLUSTER)
+        self.closeness = similarity(around.distances[:, 1 : 1 + _COMPANIONS]).mean(axis=1)
+        """(n,) each example's mean cosine to its three nearest others; a missing one counts -1."""
+        self.misread = _misread(numbers, self.styles, log_probabilities, around.ids)
+        """(n,) the share of the examples like this one whose label the encoder contradicts."""
 
     def __len__(self) -> int:
         return len(self.style_numbers)
@@ -55,11 +71,40 @@ class Examples:
     def save(self, folder: Path) -> None:
         """Write the examples into a folder of their own, creating that if need be."""
         self._index.save(folder)
-        save_arrays(folder, style_numbers=self.style_numbers)
+        save_arrays(folder, **{name: getattr(self, name) for name in _SAVED})
         (folder / "styles.json").write_text(json.dumps(self.styles), "utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         """Memory-map what `save` wrote. A missing or cut file raises OSError or ValueError."""
-        styles = json.loads((folder / "styles.json").read_text("utf-8"))
-        return cls(load_index(Search.IVF, folder), map_array(folder, "style_numbers"), styles)
+        examples = cls.__new__(cls)
+        examples.styles = tuple(json.loads((folder / "styles.json").read_text("utf-8")))
+        examples._index = load_index(Search.IVF, folder)
+        for name in _SAVED:
+            setattr(examples, name, map_array(folder, name))
+        return examples
+
+
+def _misread(
+    numbers: NDArray[np.int32],
+    styles: tuple[str, ...],
+    log_probabilities: ArrayLike | None,
+    around: NDArray[np.int64],
+) -> NDArray[np.float32]:
+    """The share misread of an example's whole style, or of the cluster around it if that is more.
+
+    Any large style has misread clusters along its edge. They are believed only as far as the style
+    across that edge has examples too, which would have broken up a chance cluster.
+    """
+    names = list(dict.fromkeys(STYLES + styles))
+    labels = np.array([names.index(style) for style in styles], int)[numbers]
+    if log_probabilities is None:
+        read = np.where(labels < len(STYLES), labels, 0)
+    else:
+        read = np.reshape(log_probabilities, (len(labels), len(STYLES))).argmax(axis=1)
+    wrong, counts = read != labels, np.bincount(labels, minlength=len(names))
+    of_style = np.bincount(labels, wrong)[labels] / (counts[labels] + _DOUBT)
+    alike = (around >= 0) & wrong[around] & (labels[around] == labels[:, None])
+    rivalled = np.minimum(1, 2 * counts[read] / counts[labels])
+    of_cluster = wrong * rivalled * alike.sum(axis=1) / (around.shape[1] + _DOUBT)
+    return np.asarray(np.maximum(of_style, of_cluster), np.float32)

@@ -13,11 +13,11 @@ if TYPE_CHECKING:  # The vote's module loads OpenCV and FAISS.
 
 UNCERTAIN_BELOW = 0.7
 
-_FLOOR = 0.02
+_FLOOR = 0.01
 """Added to every score, so that no one character can veto a style."""
-_CORRELATION = 0.4
+_CORRELATION = 0.25
 """How alike the errors on characters of one hand are."""
-_SWITCH = 7.0
+_SWITCH = 10.0
 """The evidence, in nats, that a change of style along the text must bring."""
 _SHORTEST_RUN = 5
 
@@ -45,7 +45,7 @@ def combine(verdicts: Sequence["Verdict"], captions: Sequence["Verdict"] = ()) -
     styles = list(dict.fromkeys(s for verdict in verdicts + captions for s in verdict.scores))
     scores, writing = _tables(verdicts, styles)
     pooled = _pool(scores, writing)
-    confidence = float(pooled.max() * writing.mean())
+    confidence = float(pooled.max()) * _is_writing(writing)
     runs = Counter(styles[place] for place in _runs(*_tables(verdicts + captions, styles)))
     runs = Counter({style: count for style, count in runs.items() if count >= _SHORTEST_RUN})
     return Summary(
@@ -58,13 +58,27 @@ def combine(verdicts: Sequence["Verdict"], captions: Sequence["Verdict"] = ()) -
 
 
 def _tables(verdicts: Sequence["Verdict"], styles: Sequence[str]) -> tuple[Table, Table]:
-    """(n, styles) scores, and (n,) how surely each character is writing."""
+    """(n, styles) scores, and (n,) how surely each character is writing.
+
+    The latter is confidence over best score, which is 1 for methods that never doubt it.
+    """
     scores = np.array([[verdict.scores.get(s, 0.0) for s in styles] for verdict in verdicts])
     confidences = np.array([verdict.confidence for verdict in verdicts])
     return scores, (confidences / scores.max(axis=1)).clip(1e-9, 1)
 
 
+def _is_writing(writing: Table) -> float:
+    """The mean, with its odds raised to at most the second power: a few stray marks do no harm."""
+    share, power = writing.mean(), 2 - 1 / len(writing)
+    return float(share**power / (share**power + (1 - share) ** power))
+
+
 def _pool(scores: Table, writing: Table) -> Table:
+    """The scores' geometric mean, raised to the number of independent characters they are worth.
+
+    That is n / (1 + (n - 1) ρ) for n characters whose errors correlate by ρ (Kish, 1965), so no
+    page, however long, counts for more than 1 / ρ.
+    """
     if len(scores) == 1:
         return np.asarray(scores[0])
     count = writing.sum() ** 2 / (writing**2).sum()
