@@ -18,7 +18,6 @@ LEGS = (2, 4, 8, 16)
 REACH = 40
 """Pixels a ray travels before it gives up."""
 _MAX_SIDE = 384
-_MAX_POINTS = 4000
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,10 @@ class Outline:
     """(N,) pixels of ink behind the point, up to REACH."""
     gap: Floats
     """(N,) pixels of paper in front of the point, up to REACH."""
-    image: Floats
-    pixel: NDArray[np.complex64]
+    swell: Floats
+    """(N, legs) log of the width at later points over the width at earlier ones."""
+    taper: Floats
+    """(N,) radians between this edge of the stroke and the opposite one."""
 
 
 def trace(mask: NDArray[np.uint8]) -> Outline:
@@ -54,21 +55,29 @@ def trace(mask: NDArray[np.uint8]) -> Outline:
     first, size = np.repeat(np.cumsum(sizes) - sizes, sizes), np.repeat(sizes, sizes)
     along = np.arange(len(points)) - first
 
-    def shifted(steps: tuple[int, ...], sign: int) -> NDArray[np.complex64]:
-        return points[first[:, None] + (along[:, None] + sign * np.array(steps)) % size[:, None]]
+    def shifted(steps: tuple[int, ...], sign: int) -> NDArray[np.intp]:
+        offsets = (along[:, None] + sign * np.array(steps)) % size[:, None]
+        return np.asarray(first[:, None] + offsets)
 
-    tangent = np.exp(1j * np.angle(shifted((1,), 1) - shifted((1,), -1))).astype(np.complex64)
+    later, earlier = shifted(LEGS, 1), shifted(LEGS, -1)
+    tangent = np.exp(1j * np.angle(points[shifted((1,), 1)] - points[shifted((1,), -1)]))
     turn = tangent.conj() / (SPACING * np.array(LEGS, np.float32))
-    normal = 1j * tangent[:, 0]
+    outward = (1j * tangent[:, 0]).astype(np.complex64)
+    width = _run_length(image, points, -outward)
+    opposite = points - outward * width
+    slope_x, slope_y = (
+        _sample(cv2.Sobel(image, cv2.CV_32F, *axis), opposite[:, None])[:, 0]
+        for axis in ((1, 0), (0, 1))
+    )
     return Outline(
         position=(points - centre) / RADIUS,
         tangent=tangent[:, 0],
-        ahead=(shifted(LEGS, 1) - points[:, None]) * turn,
-        behind=(points[:, None] - shifted(LEGS, -1)) * turn,
-        width=_run_length(image, points, -normal),
-        gap=_run_length(1 - image, points + normal, normal),
-        image=image,
-        pixel=points,
+        ahead=(points[later] - points[:, None]) * turn,
+        behind=(points[:, None] - points[earlier]) * turn,
+        width=width,
+        gap=_run_length(1 - image, points + outward, outward),
+        swell=np.log(width[later] / width[earlier]),
+        taper=np.angle((slope_x + 1j * slope_y) * outward.conj()).astype(np.float32),
     )
 
 
@@ -76,7 +85,7 @@ def _standardise(mask: NDArray[np.uint8]) -> tuple[Floats, complex]:
     """The ink's coverage from 0 to 1 at the standard size, and its centre."""
     x, y, width, height = cv2.boundingRect(mask)
     ink = mask[y : y + height, x : x + width].astype(np.float32)
-    moments = cv2.moments(ink)
+    moments = cv2.moments(np.pad(ink, 1))  # OpenCV reads two float columns as a polygon.
     # A pixel is a square, whose own second moment is 1/6.
     radius = np.sqrt((moments["mu20"] + moments["mu02"]) / moments["m00"] + 1 / 6)
     scale = min(RADIUS / radius, _MAX_SIDE / max(width, height))
@@ -84,16 +93,17 @@ def _standardise(mask: NDArray[np.uint8]) -> tuple[Floats, complex]:
     image = cv2.resize(ink, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
     image = cv2.GaussianBlur(np.pad(image, 6), (0, 0), 0.8)
     moments = cv2.moments(image)
-    return np.asarray(image, np.float32), complex(moments["m10"], moments["m01"]) / moments["m00"]
+    centre = complex(moments["m10"], moments["m01"]) / moments["m00"]
+    return np.asarray(image, np.float32), centre
 
 
-def _resample(contour: NDArray[np.int32]) -> NDArray[np.complex128]:
+def _resample(contour: cv2.typing.MatLike) -> NDArray[np.complex128]:
     """A closed pixel chain (n, 2) as smooth points, evenly spaced."""
     loop = gaussian_filter1d(contour.astype(float), 1.2, axis=0, mode="wrap") @ np.array([1, 1j])
     loop = np.append(loop, loop[0])
     arc = np.append(0, np.cumsum(np.abs(np.diff(loop))))
     count = max(3, round(arc[-1] / SPACING))
-    return np.interp(np.arange(count) * arc[-1] / count, arc, loop)
+    return np.asarray(np.interp(np.arange(count) * arc[-1] / count, arc, loop))
 
 
 def _run_length(
@@ -101,8 +111,12 @@ def _run_length(
 ) -> Floats:
     """How far each ray stays on `cover`, to a fraction of a pixel."""
     rays = start[:, None] + direction[:, None] * np.arange(1, REACH, dtype=np.float32)
-    seen = cv2.remap(
-        cover, rays.view(np.float32).reshape(*rays.shape, 2), None, cv2.INTER_LINEAR,
-        borderMode=cv2.BORDER_REPLICATE,
-    )
-    return 1 + (seen * np.logical_and.accumulate(seen > 0.2, axis=1)).sum(axis=1)
+    seen = _sample(cover, rays)
+    return np.asarray(1 + (seen * np.logical_and.accumulate(seen > 0.2, axis=1)).sum(axis=1))
+
+
+def _sample(image: cv2.typing.MatLike, points: NDArray[np.complex64]) -> Floats:
+    """The image between its pixels, at (N, M) points."""
+    x, y = points.real.astype(np.float32), points.imag.astype(np.float32)
+    seen = cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(seen, np.float32)
