@@ -21,6 +21,10 @@ x-calliindex: &calliindex
 
 x-long-running: &long-running
   restart: unless-stopped
+  healthcheck:
+    test: [CMD, calliindex, health]
+    interval: 1m
+    timeout: 30s
   depends_on:
     migration:
       condition: service_completed_successfully
@@ -65,7 +69,6 @@ services:
     command: [calliindex, worker]
     stop_grace_period: 1m
 
-  # Run only one: two would schedule everything twice.
   beat:
     <<: [*calliindex, *long-running]
     command: [calliindex, beat]

@@ -9,7 +9,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from calliindex.errors import UsageError
-from calliindex.vocabulary import Search
+from calliindex.vocabulary import Search, SiftRecipe
 
 PREFIX = "CALLIINDEX_"
 
@@ -43,6 +43,12 @@ class Settings(BaseSettings):
         default=30, ge=1, description="How long a silent worker keeps its jobs."
     )
     search: Search = Field(default=Search.IVF, description="The nearest-neighbour index.")
+    reindex_minutes: float = Field(
+        default=60, gt=0, description="How often beat looks for stale predictions and descriptors."
+    )
+    sift_recipe: SiftRecipe = Field(
+        default=SiftRecipe.UPRIGHT, description="`upright` RootSIFT, or OpenCV's `literal` SIFT."
+    )
     filter_k: int = Field(
         default=1,
         ge=0,

@@ -32,6 +32,13 @@ class Search(StrEnum):
     SPECTRAL = "spectral"
 
 
+class SiftRecipe(StrEnum):
+    """How SIFT points are described."""
+
+    UPRIGHT = "upright"
+    LITERAL = "literal"
+
+
 class StyleMethod(StrEnum):
     """A way to name a character's style."""
 

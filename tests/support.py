@@ -14,6 +14,7 @@ from PIL import Image
 
 from calliindex.cli.demo import SAMPLE
 from calliindex.jobs.runner import run_batch
+from calliindex.services.context import Context
 from calliindex.sources.table import read_table
 from calliindex.store.models import JobKind
 
@@ -67,6 +68,10 @@ def drain(context):
     """Run every ready job in this process."""
     while any(run_batch(context, kind, "test") for kind in JobKind):
         pass
+
+
+def with_settings(context, **changes):
+    return Context(context.settings.model_copy(update=changes), context.database)
 
 
 @cache

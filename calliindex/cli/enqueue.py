@@ -63,7 +63,7 @@ def deliver(deliveries: list[tuple[list[str], "Options"]], wait: bool, as_json: 
         receipt = Receipt()
         for sources, options in deliveries:
             receipt.include(take_in(context, sources, options))
-        report(context, receipt, dispatcher.run(wait), as_json)
+        report(context, receipt, dispatcher.run(wait, receipt.is_bulk), as_json)
 
 
 def reindex(wait: Wait = False) -> None:
@@ -75,7 +75,7 @@ def reindex(wait: Wait = False) -> None:
 
 
 @contextmanager
-def updating(wait: bool) -> Iterator["Context"]:
+def updating(wait: bool, is_bulk: bool = True) -> Iterator["Context"]:
     """Let the caller change the library, then have the jobs that follow from it done."""
     from calliindex.jobs.dispatch import Dispatcher
     from calliindex.services.context import open_context
@@ -83,7 +83,7 @@ def updating(wait: bool) -> Iterator["Context"]:
     with open_context() as context, Failures() as failures:
         dispatcher = Dispatcher(context)
         yield context
-        for job in dispatcher.run(wait):
+        for job in dispatcher.run(wait, is_bulk):
             failures.add(job.name, job.reason)
 
 

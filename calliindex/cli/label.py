@@ -84,7 +84,7 @@ def remove(
     """Take images' styles away, so that they stop voting and are classified instead."""
     from calliindex.services import labels
 
-    with _changing(images, wait) as (context, ids):
+    with _changing(images, wait, is_bulk=delete_images) as (context, ids):
         if delete_images:
             with context.database.write() as session:
                 labels.remove_images(session, ids)
@@ -106,11 +106,17 @@ def declare(
 
 
 @contextmanager
-def _changing(names: list[str], wait: bool) -> Iterator[tuple["Context", list[int]]]:
+def _changing(
+    names: list[str], wait: bool, is_bulk: bool = False
+) -> Iterator[tuple["Context", list[int]]]:
     """Find the images, let the caller change them, then have the library follow."""
     from calliindex.services.labels import find_image
+    from calliindex.store.queue import INTERACTIVE_UP_TO
 
-    with Failures() as failures, updating(wait) as context:
+    with (
+        Failures() as failures,
+        updating(wait, is_bulk or len(names) > INTERACTIVE_UP_TO) as context,
+    ):
         ids = []
         for name in names:
             try:

@@ -1,6 +1,7 @@
 """The `calliindex` command. Commands import what is heavy when they run, so help is instant."""
 
 import io
+import signal
 import sys
 
 import typer
@@ -37,6 +38,7 @@ app.command()(export.export)
 app.command()(enqueue.reindex)
 app.command()(servers.worker)
 app.command()(servers.beat)
+app.command()(servers.health)
 app.add_typer(query.app, name="query")
 app.add_typer(label.app, name="label")
 app.add_typer(writer.app, name="writer")
@@ -49,6 +51,8 @@ app.add_typer(db.app, name="db")
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has Chinese.
+    # As with Ctrl-C, unwinding hands any running jobs back at once.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     try:
         app()
     except (CalliindexError, OSError) as error:

@@ -62,7 +62,7 @@ def style(
         for file in expand(images):
             try:
                 data = read_file(file, context.settings)
-                pages = describe_file(data, context.settings, layout).pages
+                pages = describe_file(data, recogniser.settings, layout).pages
             except BadInputError as error:
                 failures.add(str(file), error)
                 continue

@@ -1,5 +1,6 @@
 """The long-running processes of a server deployment."""
 
+import logging
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -22,17 +23,39 @@ def worker(
     app.start(["--quiet", "worker", f"--concurrency={processes}", "--loglevel=WARNING", *quiet])
 
 
-def beat() -> None:
-    """Run the schedule, which recovers the jobs of lost workers and messages."""
-    app, _ = _checked_app()
+def beat(
+    metrics_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Serve Prometheus metrics on this port.")
+    ] = None,
+    metrics_host: Annotated[str, typer.Option(help="The address to serve them on.")] = "127.0.0.1",
+) -> None:
+    """Run the schedule: scans, re-indexing, and recovering the jobs of lost workers."""
+    app, settings = _checked_app()
+    if metrics_port:
+        from prometheus_client import start_http_server
+
+        from calliindex.services.context import Context
+        from calliindex.services.metrics import make_registry
+
+        start_http_server(metrics_port, metrics_host, make_registry(Context.connect(settings)))
     # The default scheduler keeps a pickle on disk, and ours needs no memory between runs.
     app.start(["--quiet", "beat", "--scheduler=celery.beat:Scheduler", "--loglevel=WARNING"])
 
 
+def health() -> None:
+    """Exit with 0 if the database, and Redis if there is a broker, both answer."""
+    from calliindex.jobs.dispatch import Dispatcher
+    from calliindex.services.context import open_context
+
+    with open_context() as context:
+        Dispatcher(context)
+    print("healthy")
+
+
 def _checked_app() -> tuple["Celery", "Settings"]:
     """Fail now, in one sentence, on what would otherwise fail in every task."""
-    from calliindex.cli.output import say
     from calliindex.jobs.broker import Broker
+    from calliindex.jobs.logs import log_as_json
     from calliindex.jobs.tasks import make_worker_app
     from calliindex.services.context import open_context
     from calliindex.settings import load_settings
@@ -41,5 +64,6 @@ def _checked_app() -> tuple["Celery", "Settings"]:
     app = make_worker_app(settings)
     Broker(app).check()
     with open_context(settings):
-        say("Connected to the database and to Redis.")
+        log_as_json()
+        logging.getLogger(__name__).info("connected to the database and to Redis")
     return app, settings

@@ -16,6 +16,7 @@ from calliindex.store import queue
 from calliindex.store.models import JobKind
 
 SWEEP_TASK = "calliindex.sweep"
+MAINTAIN_TASK = "calliindex.maintain"
 MAX_WAITING_MESSAGES = 32
 
 
@@ -39,6 +40,7 @@ def make_app(settings: Settings) -> Celery:
         task_routes={task_name(kind): {"queue": task_name(kind)} for kind in JobKind},
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
+        worker_redirect_stdouts=False,
         worker_proc_alive_timeout=60,
     )
     return app

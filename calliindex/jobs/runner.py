@@ -3,6 +3,7 @@
 import importlib
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -10,12 +11,14 @@ from calliindex.errors import UnavailableError
 from calliindex.services.context import Context
 from calliindex.store import queue
 from calliindex.store.models import JobKind
+from calliindex.vocabulary import JobState
 
 BATCH_SIZE = {
     JobKind.SCAN: 1,
     JobKind.INDEX_SIMILAR: 1,
     JobKind.INGEST: 64,
     JobKind.REFILTER: 1,
+    JobKind.REDESCRIBE: 64,
     JobKind.ENROL: 64,
     JobKind.FIT_WRITERS: 1,
     JobKind.CLASSIFY: 128,
@@ -39,13 +42,19 @@ def run_batch(context: Context, kind: JobKind, worker: str) -> bool:
         subjects = queue.claim(
             session, kind, worker, BATCH_SIZE[kind], context.settings.lease_seconds
         )
+        # What follows from a person's few files is theirs too; a library-wide job's is not.
+        is_bulk = kind not in (JobKind.INGEST, JobKind.ENROL) or queue.holds_bulk(session, worker)
     if not subjects:
         return False
+    start = time.monotonic()
     try:
         with _heartbeat(context, worker):
             result = body.prepare(context, subjects)
             with database.write() as session:
-                queue.finish(session, worker, subjects, body.save(session, result))
+                queue.set_bulk(session, is_bulk)
+                outcomes = body.save(session, result)
+                queue.finish(session, worker, subjects, outcomes)
+        _log_batch(kind, len(subjects), outcomes, time.monotonic() - start)
     except queue.LeaseLostError:
         with database.write() as session:
             queue.release(session, worker)
@@ -58,6 +67,17 @@ def run_batch(context: Context, kind: JobKind, worker: str) -> bool:
         with database.write() as session:
             queue.abandon(session, worker, f"{type(error).__name__}: {error}".splitlines()[0])
     return True
+
+
+def _log_batch(
+    kind: JobKind, jobs: int, outcomes: dict[int, queue.Outcome], seconds: float
+) -> None:
+    for subject, outcome in outcomes.items():
+        if outcome.state == JobState.FAILED:
+            log.warning(
+                "job failed", extra={"kind": kind, "subject": subject, "reason": outcome.reason}
+            )
+    log.info("batch done", extra={"kind": kind, "jobs": jobs, "seconds": round(seconds, 3)})
 
 
 @contextmanager

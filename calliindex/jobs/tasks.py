@@ -2,20 +2,25 @@
 
 import logging
 import secrets
+import time
 from collections.abc import Callable
 from functools import cache, partial
 
 from celery import Celery
+from celery.signals import setup_logging
 
 from calliindex.errors import UnavailableError, explain
-from calliindex.jobs.broker import SWEEP_TASK, Broker, make_app, task_name
+from calliindex.jobs.broker import MAINTAIN_TASK, SWEEP_TASK, Broker, make_app, task_name
+from calliindex.jobs.logs import log_as_json
 from calliindex.jobs.runner import run_batch
-from calliindex.services import watches
 from calliindex.services.context import Context
 from calliindex.settings import Settings
 from calliindex.store import queue
 from calliindex.store.models import JobKind
 from calliindex.threads import limit_threads
+
+_QUIET_SECONDS = 2
+_LONGEST_BURST_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -44,23 +49,52 @@ def make_worker_app(settings: Settings) -> Celery:
     for kind in JobKind:
         register(task_name(kind), partial(_work, kind))
     register(SWEEP_TASK, _sweep)
+    register(MAINTAIN_TASK, _maintain)
+    setup_logging.connect(log_as_json)
 
-    interval = settings.lease_seconds / 2
     app.conf.task_queues = {
         name: {"exchange": name, "routing_key": name}
         for name in (SWEEP_TASK, *map(task_name, JobKind))
     }
+    intervals = {
+        SWEEP_TASK: settings.lease_seconds / 2,
+        MAINTAIN_TASK: settings.reindex_minutes * 60,
+    }
     app.conf.beat_schedule = {
-        "sweep": {"task": SWEEP_TASK, "schedule": interval, "options": {"expires": interval * 4}}
+        task: {"task": task, "schedule": seconds, "options": {"expires": seconds * 4}}
+        for task, seconds in intervals.items()
     }
     return app
 
 
 def _work(kind: JobKind, context: Context) -> None:
+    if kind == JobKind.REFILTER:
+        _await_quiet(context, kind)
     run_batch(context, kind, secrets.token_hex(8))
 
 
+def _await_quiet(context: Context, kind: JobKind) -> None:
+    """Let a burst of label changes end, so that it makes one run."""
+    deadline = time.monotonic() + _LONGEST_BURST_SECONDS
+    while time.monotonic() < deadline:
+        with context.database.read() as session:
+            is_ready = queue.count_ready(session, kind, 1)
+            quiet = queue.seconds_since_request(session, kind)
+        if not is_ready or quiet is None or quiet >= _QUIET_SECONDS:
+            return
+        time.sleep(_QUIET_SECONDS - max(quiet, 0))
+
+
+def _maintain(context: Context) -> None:
+    from calliindex.services.maintenance import request_outdated
+
+    with context.database.write() as session:
+        request_outdated(context, session)
+
+
 def _sweep(context: Context) -> None:
+    from calliindex.services import watches
+
     with context.database.write() as session:
         queue.recover_expired(session)
         queue.request(session, JobKind.SCAN, watches.take_due(session))

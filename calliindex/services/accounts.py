@@ -13,7 +13,7 @@ from calliindex.services.delivery import Options, Receipt
 from calliindex.services.intake import take_in
 from calliindex.store import queue
 from calliindex.store.locations import ITS_JOB
-from calliindex.store.models import Image, Job, JobKind, Location, OriginalChunk, Source
+from calliindex.store.models import ON_IMAGES, Image, Job, JobKind, Location, OriginalChunk, Source
 from calliindex.store.sql import chunked
 from calliindex.vocabulary import JobState
 
@@ -37,7 +37,7 @@ _other = aliased(Location)
 _URI_OF_IMAGE = (
     select(func.min(_other.uri))
     .join(Image, Image.sha256 == _other.sha256)
-    .where(Image.id == Job.subject, Job.kind.in_((JobKind.ENROL, JobKind.CLASSIFY)))
+    .where(Image.id == Job.subject, Job.kind.in_(ON_IMAGES))
     .scalar_subquery()
 )
 _URI = func.coalesce(Location.uri, _URI_OF_IMAGE)

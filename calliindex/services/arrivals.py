@@ -105,6 +105,10 @@ class Recorder:
             Sighting(a.entry.uri, a.entry.path, a.entry.stamp, a.sha256, a.said) for a in batch
         ]
         with self._context.database.write() as session:
+            self._receipt.is_bulk |= (
+                len(self._receipt.changed) + len(batch) > queue.INTERACTIVE_UP_TO
+            )
+            queue.set_bulk(session, self._receipt.is_bulk)
             source_id = locations.put_source(session, self._root, asdict(self._options))
             originals.put(session, {a.sha256: a.data for a in batch if a.sha256 and a.data})
             ids = locations.put(session, source_id, sightings)

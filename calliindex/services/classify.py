@@ -5,29 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import delete, insert, or_, select
+from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
 from calliindex.services.context import Context
 from calliindex.services.describe import encoding_from, points_from
+from calliindex.services.feature_version import feature_version
 from calliindex.services.recogniser import Recogniser, fuse, model_name
-from calliindex.store import queue
 from calliindex.store.models import (
     Character,
     Descriptor,
     Image,
     ImagePrediction,
-    JobKind,
-    Label,
-    LibraryVersion,
     Prediction,
 )
 from calliindex.store.queue import Outcome
 from calliindex.style.summary import combine
 from calliindex.style.vote import Verdict
-
-STALE_AFTER_SHARE = 0.02
-"""A prediction is made again once this share of the library has changed since."""
 
 
 @dataclass(frozen=True)
@@ -37,38 +31,28 @@ class Batch:
     """Both are rows to store, by image."""
 
 
-def request_stale(
-    session: Session, tolerance: float = STALE_AFTER_SHARE, model: str | None = None
-) -> None:
-    library = session.get(LibraryVersion, 1)
-    oldest_fresh = library.version - int(library.characters * tolerance) if library else 0
-    stale = [ImagePrediction.image_id.is_(None), ImagePrediction.library_version < oldest_fresh]
-    if model:
-        stale.append(ImagePrediction.model != model)
-    images = session.scalars(
-        select(Label.image_id)
-        .outerjoin(ImagePrediction, ImagePrediction.image_id == Label.image_id)
-        .where(Label.style.is_(None), or_(*stale))
-    )
-    queue.request(session, JobKind.CLASSIFY, images)
-
-
 def prepare(context: Context, image_ids: Sequence[int]) -> Batch:
-    recogniser = Recogniser.load(context)
+    recogniser, current = Recogniser.load(context), feature_version(context.settings)
+    library = recogniser.library
+    if library and library.version.described_by != current:
+        library = None  # Its next version will find these predictions stale.
     with context.database.read() as session:
         rows = session.execute(
             select(Character.id, Character.image_id, Character.is_main)
             .add_columns(Descriptor.sift, Descriptor.encoding)
             .join(Descriptor)
-            .where(Character.image_id.in_(image_ids))
+            .join(Image)
+            .where(Character.image_id.in_(image_ids), Image.described_by == current)
             .order_by(Character.image_id, Character.position)
         ).all()
-    verdicts = fuse(recogniser.library, recogniser.rule).classify(
+        described = select(Image.id).where(Image.id.in_(image_ids), Image.described_by == current)
+        image_ids = session.scalars(described).all()
+    verdicts = fuse(library, recogniser.rule).classify(
         encoding_from([row.encoding for row in rows]), [points_from(row.sift) for row in rows]
     )
     made_by = {
         "model": model_name(context.settings),
-        "library_version": recogniser.library.version.version if recogniser.library else 0,
+        "library_version": library.version.version if library else 0,
     }
     batch = Batch({}, defaultdict(list))
     by_role: dict[tuple[int, bool], list[Verdict]] = defaultdict(list)

@@ -34,12 +34,15 @@ class Receipt:
     problems: list[tuple[str, str]] = field(default_factory=list)
     """Faults of a whole source or of a sheet's row, as (name, cause)."""
     notes: list[tuple[str, str]] = field(default_factory=list)
+    is_bulk: bool = False
+    """Whether any of its jobs has the lower priority."""
 
     def include(self, other: "Receipt") -> None:
         self.changed += other.changed
         self.unchanged += other.unchanged
         self.waiting += other.waiting
         self.problems += other.problems
+        self.is_bulk |= other.is_bulk
         self.notes += other.notes
 
 

@@ -15,7 +15,7 @@ from calliindex.search.base import DIMENSIONS, Points
 from calliindex.settings import Settings
 from calliindex.style import encoder, sift, texture
 from calliindex.style.encoder import EMBEDDING_SIZE, Encoding
-from calliindex.vocabulary import STYLES, Layout
+from calliindex.vocabulary import STYLES, Layout, SiftRecipe
 
 Vector = NDArray[np.float16]
 
@@ -71,7 +71,7 @@ def describe_file(
                 width,
                 height,
                 cutting.is_page,
-                _describe(number, list(find_glyphs(pixels, cutting))),
+                _describe(number, list(find_glyphs(pixels, cutting)), recipe_of(settings)),
                 [cell.box for cell in cutting.cells if cell.role == Role.SEAL],
                 make_preview(pixels) if needs_preview else None,
             )
@@ -90,7 +90,13 @@ def find_glyphs(pixels: Pixels, cutting: page.Cutting) -> Iterator[tuple[Cell, G
             yield (cell if cutting.is_page else Cell(glyph.box)), glyph
 
 
-def _describe(number: int, found: list[tuple[Cell, Glyph]]) -> list[DescribedCharacter]:
+def recipe_of(settings: Settings) -> sift.Recipe:
+    return sift.LITERAL if settings.sift_recipe == SiftRecipe.LITERAL else sift.DEFAULT
+
+
+def _describe(
+    number: int, found: list[tuple[Cell, Glyph]], recipe: sift.Recipe
+) -> list[DescribedCharacter]:
     encoding = encoder.load().encode([glyph for _, glyph in found])
     rows = np.column_stack([encoding.log_probabilities, encoding.writing, encoding.embeddings])
     return [
@@ -98,7 +104,7 @@ def _describe(number: int, found: list[tuple[Cell, Glyph]]) -> list[DescribedCha
             page=number,
             box=(int(cell.box[0]), int(cell.box[1]), int(cell.box[2]), int(cell.box[3])),
             is_main=cell.role == Role.MAIN,
-            sift=sift.describe(glyph),
+            sift=sift.describe(glyph, recipe),
             gabor=texture.gabor(glyph).astype("<f2"),
             gist=texture.gist(glyph).astype("<f2"),
             encoding=row,

@@ -1,21 +1,49 @@
 """Storing what was found in images: their pages, characters and descriptors."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import insert
 from sqlalchemy.orm import Session
 
-from calliindex.services.describe import DescribedPage, Description, encoding_from, hand_of
+from calliindex.services.context import Context
+from calliindex.services.describe import (
+    DescribedPage,
+    Description,
+    describe_file,
+    encoding_from,
+    hand_of,
+)
+from calliindex.services.feature_version import feature_version
+from calliindex.services.specimens import layout_for
+from calliindex.store import originals
 from calliindex.store.models import Character, Descriptor, Page
 from calliindex.style.fusion import Fusion
 from calliindex.style.summary import combine
 
 
-def image_columns(description: Description) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Decoded:
+    description: Description
+    columns: dict[str, Any]
+    """For the image's own row."""
+
+
+def describe_original(context: Context, sha256: str, text: str | None) -> Decoded:
+    """Describe a stored file, which is said to show the characters in `text`, if any."""
+    with context.database.read() as session:
+        data = originals.get(session, sha256)
+    description = describe_file(data, context.settings, layout_for(text), previews=True)
     main = [one for one in description.characters if one.is_main]
     encoding = encoding_from([one.encoding for one in main])
-    summary = combine(Fusion().classify(encoding, [one.sift for one in main]))
-    return {"encoder_style": summary.style, "encoder_confidence": summary.confidence}
+    opinion = combine(Fusion().classify(encoding, [one.sift for one in main]))
+    columns = {
+        "size": len(data),
+        "described_by": feature_version(context.settings),
+        "encoder_style": opinion.style,
+        "encoder_confidence": opinion.confidence,
+    }
+    return Decoded(description, columns)
 
 
 def insert_descriptions(session: Session, descriptions: dict[int, Description]) -> None:

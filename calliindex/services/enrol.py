@@ -14,6 +14,7 @@ from calliindex.store import originals
 from calliindex.store.models import Image, Label, WriterSample
 from calliindex.store.queue import Outcome
 from calliindex.vocabulary import JobState
+from calliindex.writer.features import VERSION
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,13 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
     ).all()
     session.execute(delete(WriterSample).where(WriterSample.image_id.in_(present)))
     rows = [
-        {"image_id": image_id, "position": position, "character": name, "features": features}
+        {
+            "image_id": image_id,
+            "position": position,
+            "character": name,
+            "features": features,
+            "version": VERSION,
+        }
         for image_id in present
         for position, (name, features) in enumerate(batch.samples[image_id])
     ]

@@ -9,7 +9,7 @@ from calliindex.imaging import page
 from calliindex.imaging.drawing import Mark, Tile, annotate, contact_sheet
 from calliindex.imaging.ink import Glyph
 from calliindex.services.context import Context
-from calliindex.services.describe import find_glyphs, read_pages
+from calliindex.services.describe import find_glyphs, read_pages, recipe_of
 from calliindex.services.pictures import character_pixels
 from calliindex.services.recogniser import Recogniser, StyleAnswer
 from calliindex.style import encoder, sift
@@ -64,7 +64,7 @@ def _voters(recogniser: Recogniser, glyph: Glyph) -> list[tuple[float, float, st
     if not (recogniser.library and recogniser.library.sift):
         return []
     library, rule = recogniser.library.sift, recogniser.rule
-    found = sift.locate(glyph)
+    found = sift.locate(glyph, recipe_of(recogniser.settings))
     return [
         (x, y, library.styles[shares.argmax()] if shares.max() > rule.threshold else None)
         for (x, y), shares in zip(found.positions, library.poll(found.points, rule), strict=True)

@@ -15,7 +15,7 @@ from calliindex.store.queue import Outcome
 from calliindex.store.versions import Derived
 from calliindex.threads import search_threads
 from calliindex.writer.auto import AutoModel
-from calliindex.writer.features import Enrolled, Features
+from calliindex.writer.features import VERSION, Enrolled, Features
 from calliindex.writer.published.model import PublishedModel
 
 Model = TypeVar("Model", AutoModel, PublishedModel)
@@ -33,7 +33,7 @@ def save(session: Session, _: None) -> dict[int, Outcome]:
 def open_model(context: Context, kind: type[Model]) -> Model:
     """The model of the enrolment as it stands, fitted first if this host has none."""
     caches = {
-        one: IndexCache(context.settings.home, f"writers-{one.__name__.lower()}")
+        one: IndexCache(context.settings.home, f"writers-{one.__name__.lower()}", VERSION)
         for one in (AutoModel, PublishedModel)
     }
     cache = caches[kind]
@@ -42,7 +42,9 @@ def open_model(context: Context, kind: type[Model]) -> Model:
         # Older models may hold a writer who has been removed.
         for other in caches.values():
             other.discard_before(current.version if current else 0)
-        if current is None or not session.scalar(select(exists().select_from(WriterSample))):
+        if current is None or not session.scalar(
+            select(exists().where(WriterSample.version == VERSION))
+        ):
             raise EmptyLibraryError(
                 "No writer is enrolled; add samples with `calliindex writer enroll`."
             )
@@ -57,6 +59,7 @@ def _enrolled(session: Session) -> list[Enrolled]:
         select(Label.writer, WriterSample.character, WriterSample.features)
         .join(Image, Image.id == WriterSample.image_id)
         .join(Label, Label.image_id == Image.id)
+        .where(WriterSample.version == VERSION)
         .order_by(Image.sha256, WriterSample.position)
         .execution_options(yield_per=1000)
     )

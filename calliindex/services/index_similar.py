@@ -17,9 +17,10 @@ from calliindex.search.base import Index, Points
 from calliindex.search.factory import build_index, load_index
 from calliindex.services.context import Context
 from calliindex.services.describe import encoding_from, mean_hand
+from calliindex.services.feature_version import embedding_version
 from calliindex.store import versions
 from calliindex.store.index_cache import IndexCache
-from calliindex.store.models import Character, Descriptor, Label, Page, Version
+from calliindex.store.models import Character, Descriptor, Image, Label, Page, Version
 from calliindex.store.queue import Outcome
 from calliindex.store.versions import Derived
 from calliindex.style.encoder import EMBEDDING_SIZE
@@ -63,7 +64,7 @@ def open_hands(context: Context, session: Session, level: Level) -> Hands:
 
 
 def _cache(context: Context) -> IndexCache:
-    return IndexCache(context.settings.home, "similar")
+    return IndexCache(context.settings.home, "similar", embedding_version())
 
 
 def _load_levels(folder: Path) -> dict[Level, Hands]:
@@ -78,7 +79,13 @@ def _load_levels(folder: Path) -> dict[Level, Hands]:
 
 
 def _write(session: Session, folder: Path) -> None:
-    characters = select(Character.id, Descriptor.encoding).join(Descriptor).where(Character.is_main)
+    comparable = Image.described_by.startswith(embedding_version())
+    characters = (
+        select(Character.id, Descriptor.encoding)
+        .join(Descriptor)
+        .join(Image)
+        .where(Character.is_main, comparable)
+    )
     keys, parts = [], []
     for rows in _in_parts(session, characters.order_by(Character.id)):
         keys += [key for key, _ in rows]
@@ -93,7 +100,10 @@ def _write(session: Session, folder: Path) -> None:
     works: dict[str, NDArray[np.float32]] = defaultdict(
         lambda: np.zeros(EMBEDDING_SIZE, np.float32)
     )
-    for rows in _in_parts(session, pages.where(wanted).order_by(Page.id)):
+    for rows in _in_parts(
+        session,
+        pages.join(Image, Image.id == Page.image_id).where(wanted, comparable).order_by(Page.id),
+    ):
         for key, is_cut, work, blob in rows:
             embedding = np.frombuffer(blob, "<f2").astype(np.float32)
             if is_cut:

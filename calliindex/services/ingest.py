@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from calliindex.errors import BadInputError
 from calliindex.services.context import Context
-from calliindex.services.describe import Description, describe_file
-from calliindex.services.descriptions import image_columns, insert_descriptions
-from calliindex.services.specimens import layout_for
+from calliindex.services.descriptions import Decoded, describe_original, insert_descriptions
 from calliindex.services.statements import apply_statement
 from calliindex.store import originals, queue
 from calliindex.store.models import (
@@ -23,13 +20,6 @@ from calliindex.store.models import (
 from calliindex.store.queue import Outcome
 from calliindex.store.sql import upsert
 from calliindex.vocabulary import ALREADY_STORED, NO_WRITING, JobState
-
-
-@dataclass(frozen=True)
-class Decoded:
-    size: int
-    description: Description
-    columns: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -53,11 +43,7 @@ def prepare(context: Context, location_ids: Sequence[int]) -> Batch:
     texts = {sha256: said.get("character") for _, sha256, _, said in rows}
     for sha256 in {sha256 for sha256 in batch.locations.values() if sha256 not in stored}:
         try:
-            with context.database.read() as session:
-                data = originals.get(session, sha256)
-            layout = layout_for(texts[sha256])
-            description = describe_file(data, context.settings, layout, previews=True)
-            batch.decoded[sha256] = Decoded(len(data), description, image_columns(description))
+            batch.decoded[sha256] = describe_original(context, sha256, texts[sha256])
         except BadInputError as error:
             batch.faults[sha256] = str(error)
     return batch
@@ -131,12 +117,7 @@ def _insert_images(session: Session, decoded: dict[str, Decoded]) -> set[str]:
         return set()
     images = session.execute(
         upsert(session, Image)
-        .values(
-            [
-                {"sha256": sha256, "size": decoded[sha256].size, **decoded[sha256].columns}
-                for sha256 in sorted(decoded)
-            ]
-        )
+        .values([{"sha256": sha256, **decoded[sha256].columns} for sha256 in sorted(decoded)])
         .on_conflict_do_nothing()
         .returning(Image.id, Image.sha256)
     ).all()

@@ -48,7 +48,11 @@ def take_in(
     visit: Visit = Visit.ASKED,
 ) -> Receipt:
     """Queue what is new or changed in the sources; with `only`, just at those URIs."""
-    terms, receipt, copies = Terms(context, options), Receipt(), Copies()
+    terms, receipt, copies = (
+        Terms(context, options),
+        Receipt(is_bulk=visit != Visit.ASKED),
+        Copies(),
+    )
     if visit == Visit.ASKED:
         _ = terms.sheet  # An unreadable one is a wrong call, whatever the sources hold.
     all_read = True
@@ -165,6 +169,7 @@ class _Walk:
                 self._recorder.add(arrival)
             elif before and before.state in queue.OPEN:
                 self._receipt.changed.append(before.id)
+                self._receipt.is_bulk = True
             else:
                 self._receipt.unchanged += 1
 

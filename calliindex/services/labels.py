@@ -17,6 +17,7 @@ from calliindex.sources.sheet import path_key
 from calliindex.store import originals, queue
 from calliindex.store.locations import FIRST_PATH
 from calliindex.store.models import (
+    ON_IMAGES,
     Image,
     ImagePrediction,
     JobKind,
@@ -62,6 +63,7 @@ def find_image(context: Context, name: str) -> int:
 def set_style(context: Context, image_ids: Sequence[int], style: str | None) -> None:
     """Label the images, or with None take their style away and have it predicted."""
     with context.database.write() as session:
+        queue.set_bulk(session, len(image_ids) > queue.INTERACTIVE_UP_TO)
         for ids in chunked(image_ids):
             session.execute(
                 update(Label)
@@ -88,7 +90,7 @@ def remove_images(session: Session, image_ids: Sequence[int]) -> None:
             originals.discard(session, sha256)
         removed = Outcome(JobState.SKIPPED, "removed from the library")
         queue.record(session, dict.fromkeys(locations, removed))
-        queue.cancel(session, (JobKind.ENROL, JobKind.CLASSIFY), ids)
+        queue.cancel(session, ON_IMAGES, ids)
     mark_changed(session)
     queue.request(session, JobKind.REFILTER)
     queue.request(session, JobKind.INDEX_SIMILAR)

@@ -16,10 +16,11 @@ from calliindex.services.describe import (
     describe_file,
     encoding_from,
 )
+from calliindex.services.feature_version import feature_version, matching_settings
 from calliindex.services.library import OpenLibrary, open_library
 from calliindex.settings import Settings
 from calliindex.store.models import Descriptor, LibraryEntry
-from calliindex.style import encoder, fusion
+from calliindex.style import fusion
 from calliindex.style.summary import Summary, combine
 from calliindex.style.texture import TextureLibrary
 from calliindex.style.vote import Verdict, VoteRule
@@ -85,6 +86,13 @@ class Recogniser:
         rule = VoteRule(settings.vote_k, settings.vote_threshold)
         with context.database.read() as session:
             library = open_library(session, settings)
+            # A question is described as the library was, until its next version replaces it.
+            matching = library and matching_settings(library.version.described_by, settings)
+            if library and not matching and method != StyleMethod.AUTO:
+                raise EmptyLibraryError(
+                    "The library is from another encoder; run `calliindex reindex --wait`."
+                )
+            library, settings = (library, matching) if matching else (None, settings)
             if method in (StyleMethod.GABOR, StyleMethod.GIST):
                 texture = _texture(session, method)
                 return cls(
@@ -147,7 +155,7 @@ def fuse(library: OpenLibrary | None, rule: VoteRule) -> fusion.Fusion:
 def model_name(settings: Settings) -> str:
     """Names `auto` and its settings, for the record of a prediction."""
     vote = f"k={settings.vote_k} F={settings.vote_threshold} {settings.search}"
-    return f"{encoder.load().name} fusion-{fusion.VERSION} {vote}"
+    return f"{feature_version(settings)} fusion-{fusion.VERSION} {vote}"
 
 
 def _summarise(judged: Judged) -> Summary:

@@ -11,15 +11,18 @@ from sqlalchemy.orm import Session
 
 from calliindex.search.base import Points
 from calliindex.search.spectral import SpectralHash
-from calliindex.services import classify, library
+from calliindex.services import library, staleness
 from calliindex.services.context import Context
 from calliindex.services.describe import points_from
+from calliindex.services.feature_version import feature_version
 from calliindex.services.library import Entry
+from calliindex.store import queue
 from calliindex.store.models import (
     Character,
     Descriptor,
     HashModel,
     Image,
+    JobKind,
     Label,
     LibraryEntry,
     LibraryVersion,
@@ -43,13 +46,22 @@ class Update:
     """Set when it was trained anew."""
 
 
-def prepare(context: Context, _: Sequence[int] = ()) -> Update | None:
+@dataclass(frozen=True)
+class Postponed:
+    """Old and new descriptors are never mixed, so these images must be described again first."""
+
+    images: list[int]
+
+
+def prepare(context: Context, _: Sequence[int] = ()) -> Update | Postponed | None:
     settings = context.settings
     with context.database.read() as session:
+        if images := staleness.undescribed(session, settings):
+            return Postponed(images)
         current = session.get(LibraryVersion, 1)
         stored_model = session.get(HashModel, 1)
         old = {entry.character_id: entry for entry in library.read_entries(session)}
-        styles = _labelled_styles(session)
+        styles = _labelled_styles(session, feature_version(settings))
         gone = [entry for id_, entry in old.items() if styles.get(id_) != entry.style]
         staying = [entry for id_, entry in old.items() if styles.get(id_) == entry.style]
         added = list(
@@ -70,6 +82,7 @@ def prepare(context: Context, _: Sequence[int] = ()) -> Update | None:
             id=1,
             version=(current.version if current else 0) + max(len(changed), 1),
             token=new_token(),
+            described_by=feature_version(settings),
             filter_k=settings.filter_k,
             characters=len(entries),
             points=sum(len(entry.sift) for entry in entries),
@@ -91,8 +104,11 @@ def prepare(context: Context, _: Sequence[int] = ()) -> Update | None:
     )
 
 
-def save(session: Session, change: Update | None) -> dict[int, Outcome]:
+def save(session: Session, change: Update | Postponed | None) -> dict[int, Outcome]:
     if change is None:
+        return {}
+    if isinstance(change, Postponed):
+        queue.request(session, JobKind.REDESCRIBE, change.images)
         return {}
     session.merge(change.version)
     if change.hash_model:
@@ -114,15 +130,16 @@ def save(session: Session, change: Update | None) -> dict[int, Outcome]:
         session.execute(insert(LibraryEntry), rows)
     for entries in chunked(change.revised):
         session.execute(update(LibraryEntry), [_verdict_row(entry) for entry in entries])
-    classify.request_stale(session)
+    staleness.request_predictions(session)
     return {}
 
 
-def _labelled_styles(session: Session) -> dict[int, str]:
+def _labelled_styles(session: Session, described_by: str) -> dict[int, str]:
     rows = session.execute(
         select(Character.id, Label.style)
         .join(Label, Label.image_id == Character.image_id)
-        .where(Character.is_main)
+        .join(Image, Image.id == Character.image_id)
+        .where(Character.is_main, Image.described_by == described_by)
     )
     return {character_id: style for character_id, style in rows if style}
 

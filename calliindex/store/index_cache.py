@@ -13,13 +13,15 @@ from filelock import FileLock
 _MANIFEST = "checksums.json"
 
 Loaded = TypeVar("Loaded")
-_open: dict[Path, tuple[str, Any]] = {}
+_open: dict[Path, tuple[Path, Any]] = {}
 
 
 class IndexCache:
     """The folders of one kind of index, one for each version."""
 
-    def __init__(self, home: Path, kind: str) -> None:
+    def __init__(self, home: Path, kind: str, made_by: object = "") -> None:
+        """Files are found only by a program that gives the same `made_by`."""
+        self._made_by = made_by
         self._root = home / "indexes" / kind
 
     def open(
@@ -30,13 +32,13 @@ class IndexCache:
         load: Callable[[Path], Loaded],
     ) -> Loaded:
         """Load a version, first having `write` build it if need be. A process does so only once."""
-        held = _open.get(self._root)
-        if held is None or held[0] != token or not self._folder(version, token).is_dir():
+        held, wanted = _open.get(self._root), self._folder(version, token)
+        if held is None or held[0] != wanted or not wanted.is_dir():
             folder = self.find(version, token)
             if folder is None:
                 with self.lock():
                     folder = self.find(version, token) or self.put(version, token, write)
-            held = _open[self._root] = (token, load(folder))
+            held = _open[self._root] = (wanted, load(folder))
         loaded: Loaded = held[1]
         return loaded
 
@@ -82,7 +84,7 @@ class IndexCache:
         self.discard_before(max(older, default=0))
 
     def _folder(self, version: int, token: str) -> Path:
-        return self._root / f"{version}-{token}"
+        return self._root / f"{version}-{token}-{self._made_by}"
 
     def _versions(self) -> dict[Path, int]:
         return {folder: int(folder.name.split("-")[0]) for folder in self._root.glob("[0-9]*-*")}

@@ -60,6 +60,8 @@ class Image(Base):
     id: Mapped[Id]
     sha256: Mapped[Sha256] = mapped_column(unique=True)
     size: Mapped[int] = mapped_column(BigInteger)
+    described_by: Mapped[str]
+    """See `feature_version`."""
     encoder_style: Mapped[str | None]
     encoder_confidence: Mapped[float]
     """The encoder's own opinion, which no label has swayed."""
@@ -208,6 +210,7 @@ class LibraryVersion(Base):
     """Grows by the number of characters changed, so a difference measures staleness."""
     token: Mapped[str]
     """Random. Names this version's index files, which another database's cannot match."""
+    described_by: Mapped[str]
     filter_k: Mapped[int]
     characters: Mapped[int]
     points: Mapped[int] = mapped_column(BigInteger)
@@ -250,6 +253,7 @@ class WriterSample(Base):
     image_id: Mapped[int] = _part_of("images.id", primary_key=True)
     position: Mapped[int] = mapped_column(primary_key=True)
     character: Mapped[str | None]
+    version: Mapped[int]
     features: Mapped[bytes]
 
 
@@ -267,11 +271,15 @@ class JobKind(StrEnum):
 
     SCAN = "scan"
     INGEST = "ingest"
+    REDESCRIBE = "redescribe"
     ENROL = "enrol"
     FIT_WRITERS = "fit_writers"
     REFILTER = "refilter"
     CLASSIFY = "classify"
     INDEX_SIMILAR = "index_similar"
+
+
+ON_IMAGES = (JobKind.REDESCRIBE, JobKind.ENROL, JobKind.CLASSIFY)
 
 
 class Job(Base):
@@ -280,7 +288,7 @@ class Job(Base):
     __tablename__ = "jobs"
     __table_args__ = (
         UniqueConstraint("kind", "subject"),
-        Index(None, "state", "kind", "requested_at"),
+        Index(None, "state", "kind", "is_bulk", "requested_at"),
         CheckConstraint(
             "state IN ('pending', 'running', 'done', 'skipped', 'failed')", name="known_state"
         ),
@@ -291,11 +299,14 @@ class Job(Base):
     id: Mapped[Id]
     kind: Mapped[str]
     subject: Mapped[int]
-    """A watch for `scan`, a location for `ingest`, an image for `enrol` and `classify`, else 0."""
+    """A watch for `scan`, a location for `ingest`, an image for `ON_IMAGES`, else 0."""
     state: Mapped[str]
     reason: Mapped[str | None]
     attempts: Mapped[int] = mapped_column(default=0)
+    is_bulk: Mapped[bool] = mapped_column(default=True)
+    """False when a person is waiting for it, which puts it ahead of the rest."""
     requested_at: Mapped[float]
+    last_requested_at: Mapped[float | None]
     requested_again_at: Mapped[float | None]
     """Set when the job is requested while it runs, which makes it run once more."""
     worker: Mapped[str | None]

@@ -12,14 +12,16 @@ from calliindex.store.sql import Now, upsert
 from calliindex.vocabulary import JobState
 
 MAX_ATTEMPTS = 5
+INTERACTIVE_UP_TO = 32
+"""A person who asks for no more jobs than this is taken to be waiting for them."""
 PATIENCE_SECONDS = 600
 """How long a job lets earlier kinds go first, so that a steady inflow cannot starve it."""
 
 _WAITS_FOR = {
     JobKind.FIT_WRITERS: (JobKind.INGEST, JobKind.ENROL),
-    JobKind.INDEX_SIMILAR: (JobKind.INGEST,),
-    JobKind.REFILTER: (JobKind.INGEST,),
-    JobKind.CLASSIFY: (JobKind.INGEST, JobKind.REFILTER),
+    JobKind.INDEX_SIMILAR: (JobKind.INGEST, JobKind.REDESCRIBE),
+    JobKind.REFILTER: (JobKind.INGEST, JobKind.REDESCRIBE),
+    JobKind.CLASSIFY: (JobKind.INGEST, JobKind.REDESCRIBE, JobKind.REFILTER),
 }
 
 OPEN = (JobState.PENDING, JobState.RUNNING)
@@ -36,6 +38,16 @@ class Outcome:
     reason: str | None = None
 
 
+def set_bulk(session: Session, is_bulk: bool) -> None:
+    """Choose the priority of the jobs that this transaction requests. Bulk is the default."""
+    session.info["is_bulk"] = is_bulk
+
+
+def has_job(kind: JobKind, subject: Any, state: JobState | None = None) -> ColumnElement[bool]:
+    found = exists().where(Job.kind == kind, Job.subject == subject)
+    return found.where(Job.state == state) if state else found
+
+
 def request(session: Session, kind: JobKind, subjects: Iterable[int] = (0,)) -> None:
     """Make sure that each job runs after this transaction. Many requests make one run.
 
@@ -44,17 +56,22 @@ def request(session: Session, kind: JobKind, subjects: Iterable[int] = (0,)) -> 
     rows = [{"kind": kind, "subject": subject} for subject in sorted(set(subjects))]
     if not rows:
         return
+    is_bulk = session.info.get("is_bulk", True)
     running = Job.state == JobState.RUNNING
     is_open = or_(running, Job.state == JobState.PENDING)
     # Updating even a pending row locks it, so no worker starts before our changes are visible.
     statement = (
         upsert(session, Job)
-        .values(state=JobState.PENDING, requested_at=Now())
+        .values(
+            state=JobState.PENDING, is_bulk=is_bulk, requested_at=Now(), last_requested_at=Now()
+        )
         .on_conflict_do_update(
             index_elements=["kind", "subject"],
             set_={
                 "state": case((running, Job.state), else_=JobState.PENDING.value),
                 "reason": None,
+                "is_bulk": is_bulk and case((is_open, Job.is_bulk), else_=True),
+                "last_requested_at": Now(),
                 "attempts": case((is_open, Job.attempts), else_=0),
                 "requested_at": case((is_open, Job.requested_at), else_=Now()),
                 "requested_again_at": case((running, func.coalesce(Job.requested_again_at, Now()))),
@@ -94,12 +111,13 @@ def cancel(session: Session, kinds: Sequence[JobKind], subjects: Sequence[int]) 
 def claim(session: Session, kind: JobKind, worker: str, limit: int, lease: float) -> list[int]:
     """Lease a batch of jobs and return their subjects."""
     jobs = session.execute(
-        select(Job.id, Job.subject, Job.attempts)
+        select(Job.id, Job.subject, Job.attempts, Job.is_bulk)
         .where(_ready(kind))
-        .order_by(Job.requested_at)
+        .order_by(Job.is_bulk, Job.requested_at)
         .limit(limit)
         .with_for_update(skip_locked=True, of=Job)
     ).all()
+    jobs = [job for job in jobs if job.is_bulk == jobs[0].is_bulk]
     # A job from a batch that crashed goes alone, so that only the culprit is given up.
     jobs = [job for job in jobs if job.attempts][:1] or jobs
     if jobs:
@@ -114,6 +132,16 @@ def claim(session: Session, kind: JobKind, worker: str, limit: int, lease: float
             )
         )
     return [job.subject for job in jobs]
+
+
+def holds_bulk(session: Session, worker: str) -> bool:
+    return bool(session.scalar(select(exists().where(_held_by(worker), Job.is_bulk))))
+
+
+def seconds_since_request(session: Session, kind: JobKind) -> float | None:
+    """For a job on the whole library, how long ago it was last asked for."""
+    pending = (Job.kind == kind) & (Job.subject == 0) & (Job.state == JobState.PENDING)
+    return session.scalar(select(Now() - Job.last_requested_at).where(pending))
 
 
 def renew(session: Session, worker: str, lease: float) -> None:
@@ -170,12 +198,16 @@ def count_ready(session: Session, kind: JobKind, at_most: int) -> int:
     return session.execute(select(func.count()).select_from(ready)).scalar_one()
 
 
-def count_open(session: Session, kind: JobKind, requested_by: float) -> int:
-    return session.execute(
-        select(func.count()).where(
-            Job.state.in_(OPEN), Job.kind == kind, Job.requested_at <= requested_by
-        )
-    ).scalar_one()
+def count_open(session: Session, kind: JobKind, requested_by: float, bulk_too: bool = True) -> int:
+    query = select(func.count()).where(
+        Job.state.in_(OPEN), Job.kind == kind, Job.requested_at <= requested_by
+    )
+    return session.execute(query if bulk_too else query.where(~Job.is_bulk)).scalar_one()
+
+
+def has_backlog(session: Session) -> bool:
+    bulk = exists().where(Job.state == JobState.PENDING, Job.is_bulk)
+    return bool(session.scalar(select(bulk)))
 
 
 def count_by_state(session: Session) -> dict[str, int]:
@@ -193,7 +225,8 @@ def _ready(kind: JobKind) -> ColumnElement[bool]:
     if not earlier:
         return pending
     other = aliased(Job)
-    its_turn = ~exists().where(other.state.in_(OPEN), other.kind.in_(earlier))
+    ahead = exists().where(other.state.in_(OPEN), other.kind.in_(earlier))
+    its_turn = or_(~ahead, ~Job.is_bulk & ~ahead.where(~other.is_bulk))
     return and_(pending, or_(its_turn, Job.requested_at < Now() - PATIENCE_SECONDS))
 
 

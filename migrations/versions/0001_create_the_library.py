@@ -26,6 +26,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("sha256", sa.String(length=64), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("described_by", sa.Text(), nullable=False),
         sa.Column("encoder_style", sa.Text(), nullable=True),
         sa.Column("encoder_confidence", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_images")),
@@ -40,7 +41,9 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("is_bulk", sa.Boolean(), nullable=False),
         sa.Column("requested_at", sa.Double(), nullable=False),
+        sa.Column("last_requested_at", sa.Double(), nullable=True),
         sa.Column("requested_again_at", sa.Double(), nullable=True),
         sa.Column("worker", sa.Text(), nullable=True),
         sa.Column("lease_until", sa.Double(), nullable=True),
@@ -60,8 +63,8 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("jobs", schema=None) as batch_op:
         batch_op.create_index(
-            batch_op.f("ix_jobs_state_kind_requested_at"),
-            ["state", "kind", "requested_at"],
+            batch_op.f("ix_jobs_state_kind_is_bulk_requested_at"),
+            ["state", "kind", "is_bulk", "requested_at"],
             unique=False,
         )
 
@@ -70,6 +73,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("version", sa.BigInteger(), nullable=False),
         sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("described_by", sa.Text(), nullable=False),
         sa.Column("filter_k", sa.Integer(), nullable=False),
         sa.Column("characters", sa.Integer(), nullable=False),
         sa.Column("points", sa.BigInteger(), nullable=False),
@@ -228,6 +232,7 @@ def upgrade() -> None:
         sa.Column("image_id", sa.Integer(), nullable=False),
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("character", sa.Text(), nullable=True),
+        sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("features", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(
             ["image_id"], ["images.id"], name=op.f("fk_writer_samples_image_id"), ondelete="CASCADE"

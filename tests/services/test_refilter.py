@@ -7,7 +7,6 @@ from sqlalchemy import select
 
 from calliindex.search.spectral import SpectralHash
 from calliindex.services import labels, library
-from calliindex.services.context import Context
 from calliindex.services.delivery import Options
 from calliindex.services.intake import take_in
 from calliindex.services.maintenance import request_reindex
@@ -16,11 +15,7 @@ from calliindex.store import index_cache
 from calliindex.store.models import HashModel, Image, Label, LibraryVersion
 from calliindex.style.filter import judge
 from calliindex.vocabulary import STYLES, Search
-from tests.support import drain, sample_images, styled_folder, write_files
-
-
-def with_settings(context, **changes):
-    return Context(context.settings.model_copy(update=changes), context.database)
+from tests.support import drain, sample_images, styled_folder, with_settings, write_files
 
 
 def fill(context, folder):

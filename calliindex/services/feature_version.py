@@ -1,0 +1,30 @@
+"""The name of what made an image's descriptors. Those under different names are never compared."""
+
+import functools
+import hashlib
+from importlib import resources
+
+from calliindex.settings import Settings
+from calliindex.vocabulary import SiftRecipe
+
+GLYPH_VERSION = 1
+"""Raise this with any change to decoding, page cutting, ink or the style features."""
+
+
+@functools.cache
+def embedding_version() -> str:
+    """Reads the weights without loading them, so that asking costs nothing."""
+    weights = (resources.files("calliindex.style") / "weights/encoder.onnx").read_bytes()
+    return f"glyphs-{GLYPH_VERSION}-encoder-{hashlib.sha256(weights).hexdigest()[:12]}"
+
+
+def feature_version(settings: Settings) -> str:
+    return f"{embedding_version()}/{settings.sift_recipe}"
+
+
+def matching_settings(version: str, settings: Settings) -> Settings | None:
+    """The settings that describe a file as that version did; None if this program cannot."""
+    embedding, _, recipe = version.partition("/")
+    if embedding != embedding_version():
+        return None
+    return settings.model_copy(update={"sift_recipe": SiftRecipe(recipe)})

@@ -1,0 +1,99 @@
+import pytest
+from prometheus_client import generate_latest
+from sqlalchemy import select
+
+from calliindex.errors import EmptyLibraryError
+from calliindex.jobs.runner import BATCH_SIZE, run_batch
+from calliindex.services import feature_version, labels
+from calliindex.services.delivery import Options
+from calliindex.services.intake import take_in
+from calliindex.services.maintenance import request_outdated
+from calliindex.services.metrics import make_registry
+from calliindex.services.recogniser import Recogniser
+from calliindex.services.similar import similar_to_file
+from calliindex.store import queue
+from calliindex.store.models import Image, ImagePrediction, Job, JobKind, LibraryVersion
+from calliindex.vocabulary import SiftRecipe, StyleMethod
+from tests.support import drain, sample_images, styled_folder, with_settings, write_files
+
+QUESTION = sample_images("seal")[15]
+
+
+@pytest.fixture
+def filled(context, tmp_path):
+    folder = write_files(styled_folder(tmp_path / "in"), {"new.png": QUESTION})
+    take_in(context, [str(folder)], Options())
+    drain(context)
+    return context
+
+
+def maintain(context):
+    with context.database.write() as session:
+        request_outdated(context, session)
+        return set(session.scalars(select(Job.kind).where(Job.state == "pending")))
+
+
+def column(context, what):
+    with context.database.read() as session:
+        return set(session.scalars(select(what)))
+
+
+def test_nothing_runs_when_nothing_changed(filled):
+    assert maintain(filled) == set()
+
+
+def test_changed_settings_queue_only_what_they_bear_on(filled):
+    changed = with_settings(filled, vote_k=3)
+    assert maintain(changed) == {"classify"}
+    drain(changed)
+    assert "k=3" in column(filled, ImagePrediction.model).pop()
+    assert maintain(with_settings(changed, filter_k=2)) == {"refilter"}
+
+
+def test_a_new_recipe_is_swapped_in_whole_while_the_old_one_answers(filled, monkeypatch):
+    monkeypatch.setitem(BATCH_SIZE, JobKind.REDESCRIBE, 2)
+    monkeypatch.setattr(queue, "PATIENCE_SECONDS", -1)  # Nothing waits its turn.
+    before = Recogniser.load(filled, StyleMethod.SIFT).answer(QUESTION)
+    changed = with_settings(filled, sift_recipe=SiftRecipe.LITERAL)
+    maintain(changed)
+    run_batch(changed, JobKind.REDESCRIBE, "test")
+    assert run_batch(changed, JobKind.REFILTER, "test")
+    assert len(column(filled, Image.described_by)) == 2
+    assert Recogniser.load(changed, StyleMethod.SIFT).answer(QUESTION) == before
+
+    drain(changed)
+    current = {feature_version.feature_version(changed.settings)}
+    assert (
+        column(filled, Image.described_by) == column(filled, LibraryVersion.described_by) == current
+    )
+    assert Recogniser.load(changed, StyleMethod.SIFT).answer(QUESTION).scores != before.scores
+    assert maintain(changed) == set()
+
+
+def test_a_new_encoder_is_never_compared_with_the_old(filled, monkeypatch, request):
+    monkeypatch.setattr(feature_version, "GLYPH_VERSION", 0)
+    feature_version.embedding_version.cache_clear()
+    request.addfinalizer(feature_version.embedding_version.cache_clear)
+    assert Recogniser.load(filled).library is None
+    assert similar_to_file(filled, QUESTION) == []
+    with pytest.raises(EmptyLibraryError, match="reindex"):
+        Recogniser.load(filled, StyleMethod.SIFT)
+
+    maintain(filled)
+    drain(filled)
+    assert Recogniser.load(filled).library.version.characters == 6
+    assert similar_to_file(filled, QUESTION)[0].path == "new.png"
+
+
+def test_a_persons_few_jobs_go_ahead_of_a_bulk_ingest(filled, tmp_path):
+    take_in(filled, [str(styled_folder(tmp_path / "bulk", 40, ["cursive"]))], Options())
+    mine = write_files(tmp_path / "mine", {"a.png": sample_images("clerical")[0]})
+    assert not take_in(filled, [str(mine)], Options()).is_bulk
+    labels.set_style(filled, [labels.find_image(filled, "seal/0.png")], "clerical")
+    for kind in (JobKind.INGEST, JobKind.REFILTER, JobKind.CLASSIFY):
+        assert run_batch(filled, kind, "test")
+    assert labels.find_image(filled, "a.png") in column(filled, ImagePrediction.image_id)
+    assert "clerical" in Recogniser.load(filled).library.examples.styles
+    assert b'calliindex_jobs{kind="ingest",state="pending"} 40.0' in generate_latest(
+        make_registry(filled)
+    )
