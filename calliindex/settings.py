@@ -80,6 +80,13 @@ class Settings(BaseSettings):
     http_requests_per_second: float = Field(
         default=2, gt=0, description="The most requests a second to one IIIF server."
     )
+    access_token: SecretStr | None = Field(
+        default=None, description="What `serve` asks of every visitor. Needed beyond loopback."
+    )
+    allowed_hosts: str = Field(
+        default="", description="Further names that `serve` answers to, between commas."
+    )
+    max_upload_mb: int = Field(default=200, ge=1, description="The largest request to `serve`.")
 
     @field_validator("home")
     @classmethod

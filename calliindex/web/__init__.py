@@ -1,0 +1,1 @@
+"""The catalogue and the HTTP API: parse a request, call a service, show the result."""
