@@ -1,0 +1,1 @@
+"""Code that makes the weights we ship. The product never imports it."""

@@ -1,0 +1,1 @@
+"""Train the style encoder and export it as ONNX."""
