@@ -67,8 +67,8 @@ def _latin_pages(random: np.random.Generator) -> Iterator[Image.Image]:
     for number in range(_EACH_KIND):
         path = Path(matplotlib.get_data_path(), "fonts/ttf", _LATIN_FONTS[number % 4])
         size = (24, 40, 72)[number % 3]
-        lines = (" ".join(random.choice(_WORDS.split(), 220 // size)) for _ in range(400 // size))
-        page = Image.new("L", (800, 640), 245)
+        lines = (" ".join(random.choice(_WORDS.split(), 150 // size)) for _ in range(220 // size))
+        page = Image.new("L", (600, 420), 245)
         face = ImageFont.truetype(path, size)
         ImageDraw.Draw(page).multiline_text((40, 40), "\n".join(lines), 20, face, spacing=size / 2)
         yield page

@@ -92,12 +92,12 @@ def own_label_table(unseen: Sequence[Reading]) -> Table:
 def _taught(
     title: str, hands: Sequence[list[Reading]], label: str | None, unseen: Sequence[Reading]
 ) -> dict[str, Cell]:
-    right = defaultdict(list)
+    right: dict[str, list[float]] = defaultdict(list)
     for hand in hands:
         first = hand[0].sample
         style = label or first.style
         taught = library(replace(r, sample=replace(r.sample, style=style)) for r in hand[:_DOZEN])
-        others = [r for r in unseen if r.sample.group != first.group] or None
+        others = [r for r in unseen if r.sample.group != first.group]
         for moment, fusion in (("before", Fusion()), ("after", taught)):
             right[f"same hand, {moment}"] += [
                 said.style == style for said in answer(fusion, hand[_DOZEN:])

@@ -12,9 +12,10 @@ from calliindex.benchmarks.style_choices import Method
 from calliindex.benchmarks.style_methods import TrainedSift, train
 from calliindex.errors import BadInputError
 from calliindex.imaging.decode import decode
-from calliindex.imaging.ink import Glyph, find_ink
-from calliindex.imaging.page import Role, crop, cut
+from calliindex.imaging.ink import Glyph
+from calliindex.imaging.page import Role, cut
 from calliindex.search.factory import build_index
+from calliindex.services.describe import find_glyphs
 from calliindex.settings import load_settings
 from calliindex.style import encoder, sift
 from calliindex.style.encoder import Encoding
@@ -53,11 +54,8 @@ def characters(change: str | None, data: bytes) -> list[Character]:
         pixels = changed(decode(data), change) if change else decode(data)
     except BadInputError:
         return []
-    return [
-        (cell.role, glyph, sift.describe(glyph))
-        for cell in cut(pixels).cells
-        if cell.role is not Role.SEAL and (glyph := find_ink(crop(pixels, cell)))
-    ]
+    found = find_glyphs(pixels, cut(pixels))
+    return [(cell.role, glyph, sift.describe(glyph)) for cell, glyph in found]
 
 
 def library(readings: Iterable[Reading]) -> Fusion:

@@ -15,6 +15,7 @@ _SCALE = 254
 """Steps to a unit. A byte then spans ±0.5, over five deviations of a unit vector's components."""
 _COMPANIONS = 3
 _CLUSTER = 9
+_RULED_OUT = 0.05
 _DOUBT = 2
 """Imagined examples that the encoder reads rightly, so that one odd label proves little."""
 _SAVED = ("style_numbers", "closeness", "misread")
@@ -93,18 +94,21 @@ def _misread(
 ) -> NDArray[np.float32]:
     """The share misread of an example's whole style, or of the cluster around it if that is more.
 
-    Any large style has misread clusters along its edge. They are believed only as far as the style
-    across that edge has examples too, which would have broken up a chance cluster.
+    Any large style has misread clusters along its edge. One is believed if the encoder rules its
+    labels out, or as far as the style across the edge has examples to break up a chance cluster.
     """
     names = list(dict.fromkeys(STYLES + styles))
     labels = np.array([names.index(style) for style in styles], int)[numbers]
+    chances = np.zeros((len(labels), len(names)))
     if log_probabilities is None:
-        read = np.where(labels < len(STYLES), labels, 0)
+        chances[:, : len(STYLES)] = labels[:, None] == np.arange(len(STYLES))
     else:
-        read = np.reshape(log_probabilities, (len(labels), len(STYLES))).argmax(axis=1)
-    wrong, counts = read != labels, np.bincount(labels, minlength=len(names))
+        chances[:, : len(STYLES)] = np.exp(np.reshape(log_probabilities, (-1, len(STYLES))))
+    read, counts = chances.argmax(axis=1), np.bincount(labels, minlength=len(names))
+    wrong = read != labels
     of_style = np.bincount(labels, wrong)[labels] / (counts[labels] + _DOUBT)
-    alike = (around >= 0) & wrong[around] & (labels[around] == labels[:, None])
-    rivalled = np.minimum(1, 2 * counts[read] / counts[labels])
-    of_cluster = wrong * rivalled * alike.sum(axis=1) / (around.shape[1] + _DOUBT)
+    ruled_out = chances[np.arange(len(labels)), labels] < _RULED_OUT
+    believed = np.maximum(ruled_out, wrong * np.minimum(1, 2 * counts[read] / counts[labels]))
+    alike = (around >= 0) & (labels[around] == labels[:, None])
+    of_cluster = wrong * (alike * believed[around]).sum(axis=1) / (around.shape[1] + _DOUBT)
     return np.asarray(np.maximum(of_style, of_cluster), np.float32)

@@ -75,7 +75,7 @@ class Fusion:
         ]
 
     def _with_sift(self, log_probabilities: Table, points: Sequence[Points]) -> Table:
-        """(n, 5). The plentiful styles divide their joint probability anew; the rest keep theirs."""
+        """(n, 5). Plentiful styles divide their joint probability anew; the rest keep theirs."""
         chances = np.asarray(softmax(log_probabilities, axis=1))
         if self.sift is None or len(self._plentiful) < 2:
             return chances

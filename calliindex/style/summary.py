@@ -45,7 +45,8 @@ def combine(verdicts: Sequence["Verdict"], captions: Sequence["Verdict"] = ()) -
     styles = list(dict.fromkeys(s for verdict in verdicts + captions for s in verdict.scores))
     scores, writing = _tables(verdicts, styles)
     pooled = _pool(scores, writing)
-    confidence = float(pooled.max()) * _is_writing(writing)
+    is_writing = _is_writing(writing)
+    confidence = float(pooled.max()) * is_writing
     runs = Counter(styles[place] for place in _runs(*_tables(verdicts + captions, styles)))
     runs = Counter({style: count for style, count in runs.items() if count >= _SHORTEST_RUN})
     return Summary(
@@ -53,7 +54,7 @@ def combine(verdicts: Sequence["Verdict"], captions: Sequence["Verdict"] = ()) -
         confidence,
         dict(zip(styles, pooled.tolist(), strict=True)),
         confidence < UNCERTAIN_BELOW,
-        dict(runs.most_common()) if len(runs) > 1 else {},
+        dict(runs.most_common()) if len(runs) > 1 and is_writing > 0.5 else {},
     )
 
 

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+
+from calliindex.benchmarks import recognition_reading
+from calliindex.benchmarks.recognition import benchmark_recognition
+from calliindex.benchmarks.recognition_accuracy import accuracies, calibration_error
+from calliindex.benchmarks.recognition_choices import Protocol
+from calliindex.benchmarks.recognition_encoder import precision
+from calliindex.benchmarks.recognition_inputs import CHANGES, changed
+from calliindex.errors import UsageError
+from calliindex.imaging.decode import decode
+from calliindex.style.summary import Summary
+from tests.support import sample_images, write_files
+
+
+def trial(truth, style, confidence=1.0):
+    return truth, Summary(style, confidence, {}, False, {})
+
+
+def labelled_folder(folder, rows, extra=()):
+    files = {f"{s}/{n}.png": sample_images(s)[n] for s in ("seal", "standard") for n in rows}
+    files |= dict(extra)
+    lines = [f"{path},{path.split('/')[0]},{path.split('/')[0]}-font\n" for path in files]
+    return write_files(folder, files | {"labels.csv": "path,style,group\n" + "".join(lines)})
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    root = tmp_path_factory.mktemp("recognition")
+    test = labelled_folder(root / "test", range(14), {"seal/corrupt.png": b"not an image"})
+    return labelled_folder(root / "train", range(14, 20)), test
+
+
+@pytest.fixture(scope="module")
+def report(folders):
+    slow = (Protocol.CUTTING, Protocol.PAGES, Protocol.NON_WRITING, Protocol.MEMORY)
+    with pytest.MonkeyPatch.context() as patch:  # Starting seven pools would take most of the time.
+        patch.setattr(recognition_reading, "map_images", lambda read, files: [*map(read, files)])
+        return benchmark_recognition(*folders, None, protocols=set(Protocol).difference(slow))
+
+
+def rows(report, title):
+    (table,) = (table for table in report.tables if table.title.startswith(title))
+    return table.rows
+
+
+def test_an_unreadable_image_counts_as_wrong(report):
+    empty, full = rows(report, "One character")
+    assert (empty["library"], full["library"], empty["asked"]) == ("empty", "full", 29)
+    assert 0.5 <= empty["seal"] <= 14 / 15
+
+
+def test_every_change_and_kind_of_library_has_a_row(report):
+    assert [row["change"] for row in rows(report, "Mean accuracy")] == ["none", *CHANGES]
+    assert len({row["library"] for row in rows(report, "Small and lopsided")}) == 5
+    assert rows(report, "7 characters")[0]["mean"] == 1
+
+
+def test_dinov2_is_left_out_with_a_note(report):
+    (similar,) = rows(report, "Similar")
+    assert similar["precision@5"] > 0.9
+    assert any("--dinov2" in note for note in report.notes)
+
+
+def test_missing_inputs_are_refused(folders):
+    _, test = folders
+    with pytest.raises(UsageError, match="needs --train"):
+        benchmark_recognition(None, test, None, protocols=[Protocol.LIBRARIES])
+    with pytest.raises(UsageError, match="ONNX"):
+        benchmark_recognition(None, test, None, dinov2=test / "labels.csv")
+
+
+def test_the_mean_weighs_styles_alike():
+    asked = [trial("seal", "seal")] * 9 + [trial("cursive", None)]
+    assert accuracies(asked) == {"seal": 1, "cursive": 0, "mean": 0.5}
+
+
+def test_calibration_errors_of_opposite_sign_do_not_cancel():
+    asked = [trial("a", "a", 0.6), trial("a", "a", 0.6), trial("a", "a", 1.0), trial("a", "b", 1.0)]
+    assert calibration_error(asked) == pytest.approx(0.45)
+
+
+def test_a_question_is_not_its_own_hit():
+    vectors = np.repeat(np.eye(2), 5, axis=0)
+    assert precision(vectors, list("aaaaabbbbb")) == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_each_change_alters_the_picture(change):
+    pixels = decode(sample_images("seal")[0])
+    assert not np.array_equal(changed(pixels, change)[..., 0], np.atleast_3d(pixels)[..., 0])
