@@ -85,7 +85,7 @@ def _standardise(mask: NDArray[np.uint8]) -> tuple[Floats, complex]:
     """The ink's coverage from 0 to 1 at the standard size, and its centre."""
     x, y, width, height = cv2.boundingRect(mask)
     ink = mask[y : y + height, x : x + width].astype(np.float32)
-    moments = cv2.moments(ink)
+    moments = cv2.moments(np.pad(ink, 1))  # OpenCV would take two columns for a polygon.
     # A pixel is a square, whose own second moment is 1/6.
     radius = np.sqrt((moments["mu20"] + moments["mu02"]) / moments["m00"] + 1 / 6)
     scale = min(RADIUS / radius, _MAX_SIDE / max(width, height))

@@ -104,3 +104,8 @@ def test_scores_survive_storage(tmp_path):
     model.save(tmp_path)
     loaded = HabitsModel.load(tmp_path)
     np.testing.assert_allclose(scores(loaded, framed), scores(model, framed), atol=1e-2)
+
+
+@pytest.mark.parametrize("shape", [(1, 2), (2, 2), (40, 2), (2, 40)])
+def test_ink_two_pixels_across_is_described(shape):
+    assert np.isfinite(describe(np.pad(np.ones(shape, np.uint8), 3))).all()
