@@ -117,16 +117,29 @@ class Buckets:
     def save(self, folder: Path) -> None:
         save_arrays(folder, **vars(self._arrays))
 
-    def shortlist(self, vectors: Vectors, probes: int, length: int) -> NDArray[np.int64]:
-        """Ids, (m, length), of the best codes in the `probes` nearest buckets; -1 pads."""
+    def shortlist(
+        self, vectors: Vectors, probes: int, length: int, bitmap: NDArray[np.uint8] | None = None
+    ) -> NDArray[np.int64]:
+        """Ids, (m, length), of the best codes in the `probes` nearest buckets; -1 pads.
+
+        With a bitmap, lowest bit first, only the ids whose bit is set are considered.
+        """
+        vectors = np.ascontiguousarray(vectors, np.float32)
         probes = min(probes, len(self._filled))
         distances, probed = self._scanner.quantizer.search(vectors, probes)
         with self._lock:
             for bucket in np.unique(probed[~self._filled[probed]]).tolist():
                 self._fill(bucket)
-            self._scanner.nprobe = probes
-        _, ids = self._scanner.search_preassigned(vectors, length, probed, distances)
-        return np.asarray(ids, np.int64)
+        options: Any = faiss.SearchParametersIVF()
+        options.nprobe = probes
+        if bitmap is not None:
+            options.sel = selector = faiss.IDSelectorBitmap(bitmap)  # noqa: F841 (must stay alive)
+        shape = (len(vectors), length)
+        scores, ids = np.empty(shape, np.float32), np.empty(shape, np.int64)
+        asked, *rest = map(faiss.swig_ptr, (vectors, probed, distances, scores, ids))
+        # FAISS's Python wrapper of this call takes no options.
+        self._scanner.search_preassigned_c(len(vectors), asked, length, *rest, False, options)
+        return ids
 
     def _fill(self, bucket: int) -> None:
         (first, start), (last, end) = self._arrays.bounds[bucket : bucket + 2].tolist()

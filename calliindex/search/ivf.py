@@ -48,6 +48,10 @@ def train(points: Points) -> tuple[Vectors, Vectors]:
     return find_centres(points, _vectors), codebook
 
 
+def bucket(points: Points) -> Buckets:
+    return Buckets.build(points, _vectors, *train(points))
+
+
 class IvfIndex(ShortlistIndex):
     def __init__(self, points: Points, buckets: Buckets) -> None:
         super().__init__(points)
@@ -59,7 +63,7 @@ class IvfIndex(ShortlistIndex):
         points = as_points(points)
         if len(points) < EXACT_BELOW:
             return LinearIndex(points)
-        return cls(points, Buckets.build(points, _vectors, *train(points)))
+        return cls(points, bucket(points))
 
     @classmethod
     def load(cls, folder: Path) -> Self | LinearIndex:

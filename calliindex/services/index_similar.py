@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,8 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from calliindex.errors import EmptyLibraryError
-from calliindex.search.base import Index, Points
-from calliindex.search.factory import build_index, load_index
+from calliindex.search.base import Points
+from calliindex.search.layered import LayeredIndex
 from calliindex.services.context import Context
 from calliindex.services.describe import encoding_from, mean_hand
 from calliindex.services.feature_version import embedding_version
@@ -22,11 +22,15 @@ from calliindex.store import versions
 from calliindex.store.index_cache import IndexCache
 from calliindex.store.models import Character, Descriptor, Image, Label, Page, Version
 from calliindex.store.queue import Outcome
+from calliindex.store.sql import chunked
 from calliindex.store.versions import Derived
 from calliindex.style.encoder import EMBEDDING_SIZE
 from calliindex.style.examples import quantise
 from calliindex.threads import search_threads
-from calliindex.vocabulary import Level, Search
+from calliindex.vocabulary import Level
+
+EFFORT = 6
+"""A person sees each miss here, where a vote among many points hides it."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,12 @@ class Hands:
     """The embeddings of one level, in order of their keys: row ids, or works' names."""
 
     keys: NDArray[Any]
-    points: Points
-    index: Index
+    index: LayeredIndex
+
+    @property
+    def points(self) -> LayeredIndex:
+        """Gives the embeddings when indexed by an array of places."""
+        return self.index
 
 
 def prepare(context: Context, _: Sequence[int] = ()) -> str:
@@ -43,7 +51,11 @@ def prepare(context: Context, _: Sequence[int] = ()) -> str:
     token, cache = versions.new_token(), _cache(context)
     with cache.lock(), context.database.read() as session, search_threads(context.settings.workers):
         current = session.get(Version, Derived.SIMILAR)
-        cache.put((current.version if current else 0) + 1, token, partial(_write, session))
+        folder = cache.latest()
+        is_current = current and folder and current.token in folder.name
+        earlier = _load_levels(folder)[Level.CHARACTER] if folder and is_current else None
+        write = partial(_write, session, earlier=earlier)
+        cache.put((current.version if current else 0) + 1, token, write)
     return token
 
 
@@ -71,26 +83,18 @@ def _load_levels(folder: Path) -> dict[Level, Hands]:
     return {
         level: Hands(
             np.load(folder / level / "keys.npy", mmap_mode="r"),
-            np.load(folder / level / "points.npy", mmap_mode="r"),
-            load_index(Search.IVF, folder / level),
+            replace(LayeredIndex.load(folder / level), effort=EFFORT),
         )
         for level in (Level.CHARACTER, Level.PAGE, Level.WORK)
     }
 
 
-def _write(session: Session, folder: Path) -> None:
+def _write(session: Session, folder: Path, earlier: Hands | None = None) -> None:
+    """`earlier` holds the characters of the version before, whose embeddings cannot change."""
     comparable = Image.described_by.startswith(embedding_version())
-    characters = (
-        select(Character.id, Descriptor.encoding)
-        .join(Descriptor)
-        .join(Image)
-        .where(Character.is_main, comparable)
-    )
-    keys, parts = [], []
-    for rows in _in_parts(session, characters.order_by(Character.id)):
-        keys += [key for key, _ in rows]
-        parts.append(quantise(encoding_from([blob for _, blob in rows]).embeddings))
-    _save(folder / Level.CHARACTER, keys, parts)
+    characters = select(Character.id).join(Image).where(Character.is_main, comparable)
+    ids = np.sort(np.fromiter(session.connection().execute(characters).scalars(), np.int64))
+    _save(folder / Level.CHARACTER, *_characters(session, ids, earlier))
 
     pages = select(Page.id, Page.is_cut, Label.work, Page.embedding).join(
         Label, Label.image_id == Page.image_id
@@ -111,18 +115,41 @@ def _write(session: Session, folder: Path) -> None:
                 parts.append(quantise(embedding[None]))
             if work:
                 works[work] += embedding
-    _save(folder / Level.PAGE, keys, parts)
+    _save(folder / Level.PAGE, keys, LayeredIndex.build(_join(parts)))
     names = sorted(works)
-    _save(
-        folder / Level.WORK, names, [quantise(mean_hand(works[name][None])[None]) for name in names]
+    parts = [quantise(mean_hand(works[name][None])[None]) for name in names]
+    _save(folder / Level.WORK, names, LayeredIndex.build(_join(parts)))
+
+
+def _characters(
+    session: Session, ids: NDArray[np.int64], earlier: Hands | None
+) -> tuple[NDArray[np.int64], LayeredIndex]:
+    """The keys and index of these characters: the earlier ones revised, where that will do."""
+    if earlier and len(earlier.keys):
+        live, new = np.isin(earlier.keys, ids), ids[~np.isin(ids, earlier.keys)]
+        changed = len(earlier.index) - int(np.count_nonzero(live)) + len(new)
+        if earlier.index.has_room(changed) and (new > earlier.keys[-1]).all():
+            return np.r_[earlier.keys, new], earlier.index.revised(live, _embeddings(session, new))
+    return ids, LayeredIndex.build(_embeddings(session, ids))
+
+
+def _embeddings(session: Session, ids: NDArray[np.int64]) -> Points:
+    rows = select(Descriptor.encoding).order_by(Descriptor.character_id)
+    parts = (
+        session.scalars(rows.where(Descriptor.character_id.in_(some))).all()
+        for some in chunked(ids.tolist())
     )
+    return _join([quantise(encoding_from(blobs).embeddings) for blobs in parts])
+
+
+def _join(parts: list[Points]) -> Points:
+    return np.concatenate([np.empty((0, EMBEDDING_SIZE), np.uint8), *parts])
 
 
 def _in_parts(session: Session, query: Select[*tuple[Any, ...]]) -> Iterator[Sequence[Any]]:
     return session.execute(query.execution_options(yield_per=10_000)).partitions()
 
 
-def _save(folder: Path, keys: Sequence[object], parts: list[Points]) -> None:
-    points = np.concatenate([np.empty((0, EMBEDDING_SIZE), np.uint8), *parts])
-    build_index(Search.IVF, points).save(folder)
+def _save(folder: Path, keys: Sequence[object] | NDArray[np.int64], index: LayeredIndex) -> None:
+    index.save(folder)
     np.save(folder / "keys.npy", np.array(keys))

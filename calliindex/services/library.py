@@ -1,39 +1,26 @@
-"""The SIFT library: its entries in SQL, and the index of their kept points."""
+"""The SIFT library's files: what a query maps, and how they are made from SQL."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from calliindex.search.base import Index, Points
+from calliindex.search.base import Index, map_array, save_arrays
 from calliindex.search.factory import build_index, load_index
+from calliindex.search.layered import Renumbered
 from calliindex.search.spectral import SpectralHash, SpectralIndex
-from calliindex.services.describe import encoding_from, points_from
+from calliindex.services.describe import encoding_from
+from calliindex.services.library_entries import Entry, join_verdicts, read_entries
+from calliindex.services.library_mirror import Characters, Mirror
 from calliindex.settings import Settings
 from calliindex.store.index_cache import IndexCache
-from calliindex.store.models import HashModel, LibraryEntry, LibraryVersion
+from calliindex.store.models import HashModel, LibraryVersion
 from calliindex.style.examples import Examples
 from calliindex.style.vote import SiftLibrary
-from calliindex.vocabulary import Search, style_order
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """A `LibraryEntry` with its arrays decoded."""
-
-    character_id: int
-    rank: str
-    style: str
-    sift: Points
-    keep: NDArray[np.bool_]
-    radius: NDArray[np.float32]
-    hash_codes: bytes
-    encoding: bytes
+from calliindex.vocabulary import Search
 
 
 @dataclass(frozen=True)
@@ -44,88 +31,77 @@ class OpenLibrary:
     examples: Examples
     character_ids: NDArray[np.int64]
     """Of the examples."""
-
-
-def read_entries(session: Session) -> list[Entry]:
-    rows = session.execute(
-        select(*LibraryEntry.__table__.columns).execution_options(yield_per=2000)
-    )
-    entries = (
-        Entry(
-            row.character_id,
-            row.rank,
-            row.style,
-            points_from(row.sift),
-            np.frombuffer(row.keep, bool),
-            np.frombuffer(row.radius, "<f4"),
-            row.hash_codes,
-            row.encoding,
-        )
-        for row in rows
-    )
-    return sorted(entries, key=lambda entry: entry.rank)
-
-
-def join_points(entries: Sequence[Entry]) -> Points:
-    return np.concatenate([points_from(b""), *(entry.sift for entry in entries)])
-
-
-def number_styles(entries: Sequence[Entry]) -> tuple[tuple[str, ...], NDArray[np.int16]]:
-    """The styles present, and each point's place among them."""
-    styles = tuple(sorted({entry.style for entry in entries}, key=style_order))
-    numbers = np.array([styles.index(entry.style) for entry in entries], np.int16)
-    return styles, np.repeat(numbers, [len(entry.sift) for entry in entries])
-
-
-def cache_index(
-    settings: Settings, version: LibraryVersion, entries: Sequence[Entry], model: HashModel | None
-) -> None:
-    """Build the index of a version that is about to be published."""
-    if entries:
-        cache = _cache(settings)
-        with cache.lock():
-            cache.put(version.version, version.token, partial(_write, settings, entries, model))
+    mirror: Mirror | None = None
+    """Only the inverted file has one, as no other index can be changed in part."""
 
 
 def open_library(session: Session, settings: Settings) -> OpenLibrary | None:
-    """Map the current version's files, first rebuilding them from SQL if need be."""
+    """Map the current version's files, first bringing them up to SQL if need be."""
     version = session.get(LibraryVersion, 1)
     if version is None or not version.characters:
         return None
+    cache, is_mirrored = _cache(settings), settings.search == Search.IVF
 
     def write(folder: Path) -> None:
-        _write(settings, read_entries(session), session.get(HashModel, 1), folder)
+        if is_mirrored:
+            earlier = cache.latest()
+            mirror = earlier and Mirror.load(earlier / "mirror").caught_up(session)
+            write_mirror(mirror or Mirror.of(read_entries(session)), folder)
+        else:
+            write_plain(settings.search, read_entries(session), session.get(HashModel, 1), folder)
 
     def load(folder: Path) -> OpenLibrary:
         examples = Examples.load(folder / "examples")
-        index = load_index(settings.search, folder / "index")
-        sift = SiftLibrary(index, np.load(folder / "point_styles.npy"), examples.styles)
-        character_ids = np.load(folder / "character_ids.npy", mmap_mode="r")
-        return OpenLibrary(version, sift if version.kept else None, examples, character_ids)
+        mirror = Mirror.load(folder / "mirror") if is_mirrored else None
+        index = (
+            Renumbered(replace(mirror.index, live=mirror.kept))
+            if mirror
+            else load_index(settings.search, folder / "index")
+        )
+        sift = SiftLibrary(index, map_array(folder, "point_styles"), examples.styles)
+        character_ids = map_array(folder, "character_ids")
+        return OpenLibrary(version, sift if version.kept else None, examples, character_ids, mirror)
 
-    return _cache(settings).open(version.version, version.token, write, load)
+    return cache.open(version.version, version.token, write, load)
 
 
-def _cache(settings: Settings) -> IndexCache:
-    return IndexCache(settings.home, f"sift-{settings.search}")
+def cache_index(settings: Settings, version: LibraryVersion, write: Callable[[Path], None]) -> None:
+    """Build the files of a version that is about to be published, so that no query waits."""
+    cache = _cache(settings)
+    with cache.lock():
+        cache.put(version.version, version.token, write)
 
 
-def _write(
-    settings: Settings, entries: Sequence[Entry], model: HashModel | None, folder: Path
+def write_mirror(mirror: Mirror, folder: Path) -> None:
+    mirror.save(folder / "mirror")
+    _write_labels(mirror.characters, mirror.kept, folder)
+
+
+def write_plain(
+    search: Search, entries: Sequence[Entry], model: HashModel | None, folder: Path
 ) -> None:
-    keep = np.concatenate([entry.keep for entry in entries])
+    keep = join_verdicts(entries).keep
     points = np.concatenate([entry.sift[entry.keep] for entry in entries])
     index: Index
-    if settings.search == Search.SPECTRAL and model:
+    if search == Search.SPECTRAL and model:
         codes = np.frombuffer(b"".join(entry.hash_codes for entry in entries), np.uint8)
         spectral_hash = SpectralHash.from_bytes(model.parameters)
         index = SpectralIndex(points, spectral_hash, codes.reshape(len(keep), -1)[keep])
     else:
-        index = build_index(settings.search, points)
+        index = build_index(search, points)
     index.save(folder / "index")
-    styles, point_styles = number_styles(entries)
-    embeddings = encoding_from([entry.encoding for entry in entries]).embeddings
-    numbers = np.array([styles.index(entry.style) for entry in entries], np.int16)
-    Examples(embeddings, numbers, styles).save(folder / "examples")
-    np.save(folder / "character_ids.npy", [entry.character_id for entry in entries])
-    np.save(folder / "point_styles.npy", point_styles[keep])
+    _write_labels(Characters.of(entries), keep, folder)
+
+
+def _write_labels(characters: Characters, kept: NDArray[np.bool_], folder: Path) -> None:
+    styles, numbers = characters.numbered_styles()
+    present = characters.present
+    encoding = encoding_from(list(map(bytes, characters.encodings[present])))
+    examples = Examples(encoding.embeddings, numbers[present], styles, encoding.log_probabilities)
+    examples.save(folder / "examples")
+    point_styles = characters.per_point(numbers)[kept]
+    save_arrays(folder, character_ids=characters.ids[present], point_styles=point_styles)
+
+
+def _cache(settings: Settings) -> IndexCache:
+    return IndexCache(settings.home, f"sift-{settings.search}")

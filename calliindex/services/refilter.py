@@ -1,49 +1,65 @@
 """The re-filter job: bring the SIFT library up to the labels, as a new version."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, insert, update
 from sqlalchemy.orm import Session
 
-from calliindex.search.base import Points
+from calliindex.search.layered import COMPACT_AT_SHARE, LayeredIndex
 from calliindex.search.spectral import SpectralHash
 from calliindex.services import library, staleness
 from calliindex.services.context import Context
-from calliindex.services.describe import points_from
 from calliindex.services.feature_version import feature_version
-from calliindex.services.library import Entry
-from calliindex.store import queue
-from calliindex.store.models import (
-    Character,
-    Descriptor,
-    HashModel,
-    Image,
-    JobKind,
-    Label,
-    LibraryEntry,
-    LibraryVersion,
+from calliindex.services.library_entries import (
+    Entry,
+    differences,
+    join_points,
+    join_verdicts,
+    new_entries,
+    number_styles,
+    read_entries,
+    split,
 )
+from calliindex.services.library_mirror import Mirror
+from calliindex.settings import Settings
+from calliindex.store import queue
+from calliindex.store.models import HashModel, JobKind, LibraryEntry, LibraryVersion
 from calliindex.store.queue import Outcome
 from calliindex.store.sql import chunked
 from calliindex.store.versions import new_token
-from calliindex.style.filter import Judgement, rejudge
+from calliindex.style.filter import Judgement, rejudge, rejudge_nearby
 from calliindex.threads import search_threads
+from calliindex.vocabulary import Search
 
 _RETRAIN_HASH_AT_GROWTH = 2
+_HASH_SAMPLE = 5_000
+"""Characters that the hash is trained on."""
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Filtered:
+    added: list[Entry]
+    revised: list[Row]
+    """The new columns of entries that stay."""
+    points: int
+    kept: int
+    write: Callable[[Path], None]
+    hash_model: HashModel | None = None
+    """Set when it was trained anew."""
 
 
 @dataclass(frozen=True)
 class Update:
     version: LibraryVersion
     removed: list[int]
-    added: list[Entry]
-    revised: list[Entry]
-    hash_model: HashModel | None
-    """Set when it was trained anew."""
+    filtered: Filtered
 
 
 @dataclass(frozen=True)
@@ -54,54 +70,37 @@ class Postponed:
 
 
 def prepare(context: Context, _: Sequence[int] = ()) -> Update | Postponed | None:
-    settings = context.settings
-    with context.database.read() as session:
+    settings, token = context.settings, new_token()
+    revision = int(token, 16) >> 1
+    with context.database.read() as session, search_threads(settings.workers):
         if images := staleness.undescribed(session, settings):
             return Postponed(images)
-        current = session.get(LibraryVersion, 1)
-        stored_model = session.get(HashModel, 1)
-        old = {entry.character_id: entry for entry in library.read_entries(session)}
-        styles = _labelled_styles(session, feature_version(settings))
-        gone = [entry for id_, entry in old.items() if styles.get(id_) != entry.style]
-        staying = [entry for id_, entry in old.items() if styles.get(id_) == entry.style]
-        added = list(
-            _new_entries(session, sorted(styles.keys() - {e.character_id for e in staying}))
+        current = session.get(LibraryVersion, 1) or LibraryVersion(
+            version=0, characters=0, filter_k=settings.filter_k
         )
-
-    anew = current is not None and current.filter_k != settings.filter_k
-    if not (gone or added or anew):
-        return None
-    entries = sorted(staying + added, key=lambda entry: entry.rank)
-    added_ids = {entry.character_id for entry in added}
-    changed = added_ids | {entry.character_id for entry in (old.values() if anew else gone)}
-
-    with search_threads(settings.workers):
-        entries = _rejudge(context, entries, library.join_points(gone), anew)
-        entries, hash_model = _hash(entries, stored_model)
+        removed, wanted = differences(session, feature_version(settings))
+        anew = current.filter_k != settings.filter_k
+        if not (removed or wanted or anew):
+            return None
+        changed = len({*removed, *wanted})
+        filtered = None
+        if not anew and changed <= COMPACT_AT_SHARE * current.characters:
+            filtered = _filter_nearby(session, settings, removed, wanted, revision)
+        filtered = filtered or _filter_all(session, settings, removed, wanted, revision, anew)
+        characters = current.characters - len(removed) + len(wanted)
         version = LibraryVersion(
             id=1,
-            version=(current.version if current else 0) + max(len(changed), 1),
-            token=new_token(),
+            version=current.version + max(changed, characters if anew else 1),
+            token=token,
             described_by=feature_version(settings),
             filter_k=settings.filter_k,
-            characters=len(entries),
-            points=sum(len(entry.sift) for entry in entries),
-            kept=sum(int(entry.keep.sum()) for entry in entries),
+            characters=characters,
+            points=filtered.points,
+            kept=filtered.kept,
         )
-        # Built before the swap, so that queries never wait for it.
-        library.cache_index(settings, version, entries, hash_model or stored_model)
-    return Update(
-        version,
-        removed=[entry.character_id for entry in gone],
-        added=[entry for entry in entries if entry.character_id in added_ids],
-        revised=[
-            entry
-            for entry in entries
-            if entry.character_id not in added_ids
-            and _verdict_row(entry) != _verdict_row(old[entry.character_id])
-        ],
-        hash_model=hash_model,
-    )
+        if characters:
+            library.cache_index(settings, version, filtered.write)
+    return Update(version, removed, filtered)
 
 
 def save(session: Session, change: Update | Postponed | None) -> dict[int, Outcome]:
@@ -110,118 +109,150 @@ def save(session: Session, change: Update | Postponed | None) -> dict[int, Outco
     if isinstance(change, Postponed):
         queue.request(session, JobKind.REDESCRIBE, change.images)
         return {}
+    filtered = change.filtered
     session.merge(change.version)
-    if change.hash_model:
-        session.merge(change.hash_model)
+    if filtered.hash_model:
+        session.merge(filtered.hash_model)
     session.flush()
-    for ids in chunked(change.removed + [entry.character_id for entry in change.added]):
+    for ids in chunked(change.removed + [entry.character_id for entry in filtered.added]):
         session.execute(delete(LibraryEntry).where(LibraryEntry.character_id.in_(ids)))
-    for entries in chunked(change.added):
-        rows = [
-            _verdict_row(entry)
-            | {
-                "rank": entry.rank,
-                "style": entry.style,
-                "sift": entry.sift.tobytes(),
-                "encoding": entry.encoding,
-            }
-            for entry in entries
-        ]
-        session.execute(insert(LibraryEntry), rows)
-    for entries in chunked(change.revised):
-        session.execute(update(LibraryEntry), [_verdict_row(entry) for entry in entries])
+    for entries in chunked(filtered.added):
+        session.execute(insert(LibraryEntry), [_whole_row(entry) for entry in entries])
+    for rows in chunked(filtered.revised):
+        session.execute(update(LibraryEntry), rows)
     staleness.request_predictions(session)
     return {}
 
 
-def _labelled_styles(session: Session, described_by: str) -> dict[int, str]:
-    rows = session.execute(
-        select(Character.id, Label.style)
-        .join(Label, Label.image_id == Character.image_id)
-        .join(Image, Image.id == Character.image_id)
-        .where(Character.is_main, Image.described_by == described_by)
+def _filter_nearby(
+    session: Session, settings: Settings, removed: list[int], wanted: list[int], revision: int
+) -> Filtered | None:
+    """Revise a large inverted file around a small change. None if that will not do."""
+    opened = library.open_library(session, settings) if settings.search == Search.IVF else None
+    stored = session.get(HashModel, 1)
+    if not (opened and opened.mirror and stored):
+        return None
+    before, added = opened.mirror, list(new_entries(session, wanted, revision))
+    mirror = before.changed(removed, added)
+    if mirror is None or _has_outgrown(stored, len(mirror.index)):
+        return None
+    characters, old = mirror.characters, len(before.index.live)
+    after = rejudge_nearby(
+        mirror.index,
+        characters.per_point(characters.numbered_styles()[1]),
+        mirror.verdicts,
+        mirror.index[np.flatnonzero(before.index.live & ~mirror.index.live[:old])],
+        settings.filter_k,
     )
-    return {character_id: style for character_id, style in rows if style}
-
-
-def _new_entries(session: Session, character_ids: Sequence[int]) -> Iterator[Entry]:
-    for ids in chunked(character_ids):
-        rows = session.execute(
-            select(
-                Character.id,
-                Image.sha256,
-                Character.position,
-                Label.style,
-                Descriptor.sift,
-                Descriptor.encoding,
-            )
-            .join(Image, Image.id == Character.image_id)
-            .join(Label, Label.image_id == Image.id)
-            .join(Descriptor, Descriptor.character_id == Character.id)
-            .where(Character.id.in_(ids))
-        )
-        for character_id, sha256, position, style, blob, encoding in rows:
-            points = points_from(blob)
-            pending = Judgement.pending(len(points))
-            rank = f"{sha256}{position:08}"
-            yield Entry(
-                character_id, rank, str(style), points, pending.keep, pending.radius, b"", encoding
-            )
-
-
-def _rejudge(context: Context, entries: list[Entry], departed: Points, anew: bool) -> list[Entry]:
-    if not entries:
-        return []
-    before = Judgement(
-        np.concatenate([entry.keep for entry in entries]),
-        np.concatenate([entry.radius for entry in entries]),
-    )
-    after = rejudge(
-        library.join_points(entries),
-        library.number_styles(entries)[1],
-        Judgement.pending(len(before.keep)) if anew else before,
-        departed,
-        context.settings.filter_k,
-        context.settings.search,
-    )
-    return [
-        replace(entry, keep=keep, radius=radius)
-        for entry, keep, radius in zip(
-            entries, _split(after.keep, entries), _split(after.radius, entries), strict=True
-        )
+    flipped = after.keep[:old] != before.verdicts.keep
+    places = mirror.owners(np.flatnonzero(flipped | (after.radius[:old] != before.verdicts.radius)))
+    revisions = characters.revisions.copy()
+    revisions[places] = revision
+    revised = [
+        _verdict_row(id_, revision, Judgement(after.keep[rows], after.radius[rows]))
+        for id_, rows in zip(characters.ids[places].tolist(), map(mirror.rows, places), strict=True)
     ]
+    added = _judged(added, Judgement(after.keep[old:], after.radius[old:]), revision)
+    mirror = Mirror(replace(characters, revisions=revisions), mirror.index, after)
+    write = partial(library.write_mirror, mirror)
+    return Filtered(
+        _hash(added, stored)[0], revised, len(mirror.index), int(mirror.kept.sum()), write
+    )
+
+
+def _filter_all(
+    session: Session,
+    settings: Settings,
+    removed: list[int],
+    wanted: list[int],
+    revision: int,
+    anew: bool,
+) -> Filtered:
+    """Read every entry and index it anew. Approximate verdicts are renewed too, lest they drift."""
+    stored, gone = session.get(HashModel, 1), set(removed)
+    entries = read_entries(session)
+    departed = join_points([entry for entry in entries if entry.character_id in gone])
+    entries = [entry for entry in entries if entry.character_id not in gone]
+    entries += new_entries(session, wanted, revision)
+    entries.sort(key=lambda entry: entry.rank)
+    if not entries:
+        return Filtered([], [], 0, 0, lambda _: None)
+    points, styles = join_points(entries), number_styles(entries)[1]
+    # Views of the one array, so that the points are not held twice.
+    entries = [replace(e, sift=p) for e, p in zip(entries, split(points, entries), strict=True)]
+
+    index = LayeredIndex.build(points) if settings.search == Search.IVF else None
+    pending, k = Judgement.pending(len(points)), settings.filter_k
+    if index is not None and index.fixed.buckets:
+        after = rejudge_nearby(index, styles, pending, points[:0], k)
+    else:
+        # An inverted file that has shrunk to a scan may still hold approximate verdicts.
+        before = pending if anew or (index is not None and gone) else join_verdicts(entries)
+        after = rejudge(points, styles, before, departed, k, settings.search)
+    entries, hash_model = _hash(_judged(entries, after, revision), stored)
+
+    new = set(wanted)
+    revised = [
+        _verdict_row(entry.character_id, entry.revision, entry) | {"hash_codes": entry.hash_codes}
+        for entry in entries
+        if entry.character_id not in new and (hash_model or entry.revision == revision)
+    ]
+    write = (
+        partial(library.write_plain, settings.search, entries, hash_model or stored)
+        if index is None
+        else partial(library.write_mirror, Mirror.of(entries, index))
+    )
+    added = [entry for entry in entries if entry.character_id in new]
+    return Filtered(added, revised, len(points), int(after.keep.sum()), write, hash_model)
+
+
+def _judged(entries: list[Entry], after: Judgement, revision: int) -> list[Entry]:
+    """The entries with these verdicts. Those that differ take the new revision."""
+    parts = zip(entries, split(after.keep, entries), split(after.radius, entries), strict=True)
+    return [
+        entry
+        if (keep.tobytes(), radius.tobytes()) == (entry.keep.tobytes(), entry.radius.tobytes())
+        else replace(entry, keep=keep, radius=radius, revision=revision)
+        for entry, keep, radius in parts
+    ]
+
+
+def _has_outgrown(stored: HashModel, points: int) -> bool:
+    return points >= stored.trained_on_points * _RETRAIN_HASH_AT_GROWTH
 
 
 def _hash(entries: list[Entry], stored: HashModel | None) -> tuple[list[Entry], HashModel | None]:
     """Give every entry its codes, training the hash anew when the library has outgrown it."""
-    count = sum(len(entry.sift) for entry in entries)
+    count, trained = sum(len(entry.sift) for entry in entries), None
     if not count:
         return entries, None
-    if stored and count < stored.trained_on_points * _RETRAIN_HASH_AT_GROWTH:
+    if stored and not _has_outgrown(stored, count):
         model = SpectralHash.from_bytes(stored.parameters)
-        return [
-            entry
-            if entry.hash_codes
-            else replace(entry, hash_codes=model.encode(entry.sift).tobytes())
-            for entry in entries
-        ], None
-    points = library.join_points(entries)
-    model = SpectralHash.fit(points)
-    coded = zip(entries, _split(model.encode(points), entries), strict=True)
-    return (
-        [replace(entry, hash_codes=codes.tobytes()) for entry, codes in coded],
-        HashModel(id=1, trained_on_points=count, parameters=model.to_bytes()),
-    )
+    else:
+        model = SpectralHash.fit(join_points(entries[:: 1 + len(entries) // _HASH_SAMPLE]))
+        trained = HashModel(id=1, trained_on_points=count, parameters=model.to_bytes())
+    return [
+        entry
+        if entry.hash_codes and not trained
+        else replace(entry, hash_codes=model.encode(entry.sift).tobytes())
+        for entry in entries
+    ], trained
 
 
-def _split(per_point: NDArray[Any], entries: list[Entry]) -> list[NDArray[Any]]:
-    return np.split(per_point, np.cumsum([len(entry.sift) for entry in entries])[:-1])
-
-
-def _verdict_row(entry: Entry) -> dict[str, Any]:
+def _verdict_row(character_id: int, revision: int, verdicts: Entry | Judgement) -> Row:
     return {
-        "character_id": entry.character_id,
-        "keep": entry.keep.tobytes(),
-        "radius": entry.radius.astype("<f4").tobytes(),
+        "character_id": character_id,
+        "revision": revision,
+        "keep": verdicts.keep.tobytes(),
+        "radius": verdicts.radius.astype("<f4").tobytes(),
+    }
+
+
+def _whole_row(entry: Entry) -> Row:
+    return _verdict_row(entry.character_id, entry.revision, entry) | {
+        "rank": entry.rank,
+        "style": entry.style,
+        "sift": entry.sift.tobytes(),
         "hash_codes": entry.hash_codes,
+        "encoding": entry.encoding,
     }

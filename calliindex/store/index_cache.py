@@ -5,12 +5,15 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from filelock import FileLock
 
 _MANIFEST = "checksums.json"
+_READ_ON_OPENING_BYTES = 2**22
+"""A larger file is read through on opening only if its size or time of change is not as noted."""
 
 Loaded = TypeVar("Loaded")
 _open: dict[Path, tuple[Path, Any]] = {}
@@ -34,23 +37,25 @@ class IndexCache:
         """Load a version, first having `write` build it if need be. A process does so only once."""
         held, wanted = _open.get(self._root), self._folder(version, token)
         if held is None or held[0] != wanted or not wanted.is_dir():
-            folder = self.find(version, token)
-            if folder is None:
+            if not _is_whole(wanted):
                 with self.lock():
-                    folder = self.find(version, token) or self.put(version, token, write)
-            held = _open[self._root] = (wanted, load(folder))
+                    if not _is_whole(wanted):
+                        self.put(version, token, write)
+            held = _open[self._root] = (wanted, load(wanted))
         loaded: Loaded = held[1]
         return loaded
 
     def find(self, version: int, token: str) -> Path | None:
-        """The version's folder, if it is there and whole."""
+        """The version's folder, if it is there and whole. This reads every byte."""
         folder = self._folder(version, token)
-        try:
-            if json.loads((folder / _MANIFEST).read_bytes()) == _checksums(folder):
-                return folder
-        except (OSError, ValueError):
-            pass
-        return None
+        return folder if _is_whole(folder, thorough=True) else None
+
+    def latest(self) -> Path | None:
+        """The whole folder with the highest version, to build another from."""
+        versions = self._versions()
+        newest_first = sorted(versions, key=versions.__getitem__, reverse=True)
+        ours = (folder for folder in newest_first if folder.name.endswith(f"-{self._made_by}"))
+        return next(filter(_is_whole, ours), None)
 
     def put(self, version: int, token: str, write: Callable[[Path], None]) -> Path:
         """Have `write` fill a folder, which then appears at once. Call it under `lock`."""
@@ -59,7 +64,7 @@ class IndexCache:
         draft = Path(tempfile.mkdtemp(prefix="draft", dir=self._root))
         try:
             write(draft)
-            (draft / _MANIFEST).write_text(json.dumps(_checksums(draft)))
+            (draft / _MANIFEST).write_text(json.dumps(self._checksums(draft)))
             shutil.rmtree(folder, ignore_errors=True)
             draft.rename(folder)
         finally:
@@ -76,6 +81,19 @@ class IndexCache:
         self._root.mkdir(parents=True, exist_ok=True)
         return FileLock(self._root / "lock")
 
+    def _checksums(self, draft: Path) -> dict[str, list[int]]:
+        """Each file's CRC, size and time. One linked from another version keeps its record."""
+        records: dict[str, list[int]] = {}
+        files = _files(draft)
+        for other in self._versions():
+            with suppress(OSError, ValueError):
+                for name, record in json.loads((other / _MANIFEST).read_bytes()).items():
+                    if name in files and files[name].samefile(other / name):
+                        records[name] = record
+        return {
+            name: records.get(name) or [_crc(file), *_stamp(file)] for name, file in files.items()
+        }
+
     def _prune(self, next_version: int) -> None:
         """Delete abandoned drafts, and all older versions but the last, which may be answering."""
         for draft in self._root.glob("draft*"):
@@ -90,9 +108,30 @@ class IndexCache:
         return {folder: int(folder.name.split("-")[0]) for folder in self._root.glob("[0-9]*-*")}
 
 
-def _checksums(folder: Path) -> dict[str, int]:
+def _is_whole(folder: Path, thorough: bool = False) -> bool:
+    try:
+        records, files = json.loads((folder / _MANIFEST).read_bytes()), _files(folder)
+        if files.keys() != set(records):
+            return False
+        for name, file in files.items():
+            crc, size, changed = records[name]
+            is_trusted = size > _READ_ON_OPENING_BYTES and _stamp(file) == (size, changed)
+            if (thorough or not is_trusted) and _crc(file) != crc:
+                file.touch()  # So that no version that links to it trusts it again.
+                return False
+    except (OSError, TypeError, ValueError):
+        return False
+    return True
+
+
+def _stamp(file: Path) -> tuple[int, int]:
+    status = file.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _files(folder: Path) -> dict[str, Path]:
     files = (file for file in folder.rglob("*") if file.is_file() and file.name != _MANIFEST)
-    return {file.relative_to(folder).as_posix(): _crc(file) for file in files}
+    return {file.relative_to(folder).as_posix(): file for file in files}
 
 
 def _crc(file: Path) -> int:

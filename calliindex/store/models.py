@@ -176,6 +176,20 @@ class Label(Base):
     fields: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
 
+class LabelChange(Base):
+    """A person's correction of a style, with what is needed to take it back."""
+
+    __tablename__ = "label_changes"
+    __table_args__ = _NEVER_REUSE_IDS
+    id: Mapped[Id]
+    image_id: Mapped[int] = _part_of("images.id", index=True)
+    old_style: Mapped[str | None]
+    old_origin: Mapped[int]
+    new_style: Mapped[str | None]
+    made_at: Mapped[float]
+    undone_at: Mapped[float | None]
+
+
 class Prediction(Base):
     __tablename__ = "predictions"
     character_id: Mapped[int] = _part_of("characters.id", primary_key=True)
@@ -225,7 +239,11 @@ class LibraryEntry(Base):
     """
 
     __tablename__ = "library_entries"
+    # Lets SQL list the library without reading its points.
+    __table_args__ = (Index(None, "character_id", "revision", "style"),)
     character_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    revision: Mapped[int] = mapped_column(BigInteger)
+    """Random, and new whenever the verdicts change. It shows an index file which rows to read."""
     rank: Mapped[str]
     """Orders the library by content, so that it does not depend on the order of arrival."""
     style: Mapped[str]

@@ -16,9 +16,12 @@ from numpy.typing import NDArray
 
 from calliindex.search.base import Index, Points
 from calliindex.search.factory import build_index
+from calliindex.search.layered import LayeredIndex
 from calliindex.vocabulary import Search
 
 _BATCH = 65_536
+_NEARBY = 32
+"""Neighbours of a changed point, beyond 2k, that are checked for having it within their radius."""
 _SCAN_BELOW_QUERIES = 2_000
 """For fewer queries than this, scanning the library costs less than indexing it."""
 
@@ -60,7 +63,41 @@ def rejudge(
             search if len(affected) >= _SCAN_BELOW_QUERIES else Search.LINEAR, points
         )
         for ids in _batches(affected):
-            after.keep[ids], after.radius[ids] = _verdicts(index, points, point_styles, ids, k)
+            after.keep[ids], after.radius[ids] = verdicts(index, points, point_styles, ids, k)
+    return after
+
+
+def rejudge_nearby(
+    index: LayeredIndex,
+    point_styles: NDArray[np.integer],
+    before: Judgement,
+    departed: Points,
+    k: int,
+) -> Judgement:
+    """Like `rejudge`, but looks for affected points only among the changed ones' own neighbours.
+
+    The cost then follows the size of the change. A settled point's radius is left too large
+    where it could only shrink, which is safe and spares most rows a rewrite.
+    """
+    if k == 0:
+        return Judgement(np.ones_like(before.keep), np.zeros_like(before.radius))
+    pending = np.flatnonzero(np.isnan(before.radius))
+    reached = np.zeros(len(before.keep), bool)
+    nearby = 2 * k + _NEARBY
+    for ids in _batches(pending) if len(pending) < len(index) else []:
+        found = index.search(index[ids], nearby)
+        # A newcomer can only drop a kept point of another style, or restore one of its own.
+        matters = before.keep[found.ids] != (point_styles[found.ids] == point_styles[ids, None])
+        reached[found.ids[matters & (found.distances <= before.radius[found.ids])]] = True
+    for ids in _batches(np.arange(len(departed))):
+        found = index.search(departed[ids], nearby)
+        reached[found.ids[found.distances <= before.radius[found.ids]]] = True
+    reached[pending] = True
+
+    after = Judgement(before.keep.copy(), before.radius.copy())
+    for ids in _batches(np.flatnonzero(reached & index.live)):
+        after.keep[ids], radius = verdicts(index, index, point_styles, ids, k)
+        after.radius[ids] = np.fmax(radius, before.radius[ids])
     return after
 
 
@@ -80,9 +117,9 @@ def affected_points(
     return np.flatnonzero(affected)
 
 
-def _verdicts(
+def verdicts(
     index: Index,
-    points: Points,
+    points: Points | LayeredIndex,
     point_styles: NDArray[np.integer],
     ids: NDArray[np.intp],
     k: int,
@@ -99,7 +136,7 @@ def _verdicts(
     # A tie that runs off the end of the list may hide a point of another style.
     tied = keep & (found.distances[:, -1] <= to_kth) & np.isfinite(to_kth)
     if tied.any():
-        keep[tied], radius[tied] = _verdicts(index, points, point_styles, ids[tied], k, spare * 8)
+        keep[tied], radius[tied] = verdicts(index, points, point_styles, ids[tied], k, spare * 8)
     return keep, radius
 
 

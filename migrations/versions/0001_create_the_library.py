@@ -84,6 +84,7 @@ def upgrade() -> None:
     op.create_table(
         "library_entries",
         sa.Column("character_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("rank", sa.Text(), nullable=False),
         sa.Column("style", sa.Text(), nullable=False),
         sa.Column("keep", sa.LargeBinary(), nullable=False),
@@ -93,6 +94,13 @@ def upgrade() -> None:
         sa.Column("sift", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("character_id", name=op.f("pk_library_entries")),
     )
+    with op.batch_alter_table("library_entries", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_library_entries_character_id_revision_style"),
+            ["character_id", "revision", "style"],
+            unique=False,
+        )
+
     op.create_table(
         "original_chunks",
         sa.Column("sha256", sa.String(length=64), nullable=False),
@@ -170,6 +178,24 @@ def upgrade() -> None:
     with op.batch_alter_table("image_predictions", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_image_predictions_margin"), ["margin"], unique=False)
         batch_op.create_index(batch_op.f("ix_image_predictions_style"), ["style"], unique=False)
+
+    op.create_table(
+        "label_changes",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("image_id", sa.Integer(), nullable=False),
+        sa.Column("old_style", sa.Text(), nullable=True),
+        sa.Column("old_origin", sa.Integer(), nullable=False),
+        sa.Column("new_style", sa.Text(), nullable=True),
+        sa.Column("made_at", sa.Double(), nullable=False),
+        sa.Column("undone_at", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["image_id"], ["images.id"], name=op.f("fk_label_changes_image_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_label_changes")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("label_changes", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_label_changes_image_id"), ["image_id"], unique=False)
 
     op.create_table(
         "labels",

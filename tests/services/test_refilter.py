@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from calliindex.search.spectral import SpectralHash
-from calliindex.services import labels, library
+from calliindex.services import labels, library_entries
 from calliindex.services.delivery import Options
 from calliindex.services.intake import take_in
 from calliindex.services.maintenance import request_reindex
@@ -25,12 +25,12 @@ def fill(context, folder):
 
 def assert_equals_rebuild(context):
     with context.database.read() as session:
-        entries = library.read_entries(session)
+        entries = library_entries.read_entries(session)
         labelled = session.execute(select(Image.sha256, Label.style).join(Label)).all()
     assert {(entry.rank[:64], entry.style) for entry in entries} == {
         (sha256, style) for sha256, style in labelled if style
     }
-    points, styles = library.join_points(entries), library.number_styles(entries)[1]
+    points, styles = library_entries.join_points(entries), library_entries.number_styles(entries)[1]
     rebuilt = judge(points, styles, context.settings.filter_k, Search.LINEAR)
     assert [bool(flag) for entry in entries for flag in entry.keep] == rebuilt.keep.tolist()
     return rebuilt
@@ -86,7 +86,7 @@ def test_stored_codes_are_those_of_the_stored_hash(context, tmp_path):
     drain(context)
     with context.database.read() as session:
         model = SpectralHash.from_bytes(session.get(HashModel, 1).parameters)
-        entries = library.read_entries(session)
+        entries = library_entries.read_entries(session)
     assert len(entries) == 9
     for entry in entries:
         stored = np.frombuffer(entry.hash_codes, np.uint8)
