@@ -8,6 +8,7 @@ import typer
 
 from calliindex.cli import (
     benchmark,
+    check,
     db,
     demo,
     enqueue,
@@ -15,6 +16,7 @@ from calliindex.cli import (
     jobs,
     label,
     query,
+    serve,
     servers,
     source,
     status,
@@ -34,8 +36,10 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(enqueue.enqueue)
 app.command()(status.status)
+app.command()(check.check)
 app.command()(export.export)
 app.command()(enqueue.reindex)
+app.command()(serve.serve)
 app.command()(servers.worker)
 app.command()(servers.beat)
 app.command()(servers.health)

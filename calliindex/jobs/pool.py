@@ -3,13 +3,19 @@
 import logging
 import math
 import multiprocessing
+import os
 import secrets
 import signal
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from calliindex.errors import CalliindexError, explain
+from calliindex.jobs.presence import Presence
 from calliindex.jobs.runner import BATCH_SIZE, run_batch
 from calliindex.services.context import Context
 from calliindex.settings import Settings
@@ -28,12 +34,15 @@ class LocalPool:
         self._context = context
         self._workers: dict[str, tuple[BaseProcess, Connection]] = {}
         self._idle_deaths = 0
+        self._presence = Presence(context.settings.home)
 
     def tend(self, kind: JobKind, open_jobs: int) -> None:
         """Replace dead workers, and start as many as the open jobs can keep busy."""
         for name, (process, errors) in list(self._workers.items()):
             if not process.is_alive():
                 self._bury(name, process, errors)
+        for name in self._presence.deserted():
+            self._abandon(name, "its command was killed")
         wanted = min(self._context.settings.workers, math.ceil(open_jobs / BATCH_SIZE[kind]))
         spawn = multiprocessing.get_context("spawn")
         while len(self._workers) < wanted:
@@ -42,9 +51,11 @@ class LocalPool:
             process = spawn.Process(
                 target=_work, args=(self._context.settings, name, report), daemon=True
             )
-            process.start()
+            self._presence.announce(name)
+            with _interrupts_deferred():
+                process.start()
+                self._workers[name] = (process, errors)
             report.close()
-            self._workers[name] = (process, errors)
 
     def close(self) -> None:
         for process, _ in self._workers.values():
@@ -54,6 +65,8 @@ class LocalPool:
             with self._context.database.write() as session:
                 for name in self._workers:
                     queue.release(session, name)
+        for name in self._workers:
+            self._presence.withdraw(name)
 
     def _bury(self, name: str, process: BaseProcess, errors: Connection) -> None:
         try:
@@ -64,20 +77,56 @@ class LocalPool:
             raise CalliindexError(message)
         del self._workers[name]
         cause = f"its worker died with exit code {process.exitcode}"
-        with self._context.database.write() as session:
-            self._idle_deaths = 0 if queue.abandon(session, name, cause) else self._idle_deaths + 1
+        self._idle_deaths = 0 if self._abandon(name, cause) else self._idle_deaths + 1
         if self._idle_deaths >= _MAX_IDLE_DEATHS:
             raise CalliindexError("The workers keep dying as they start; reinstall calliindex.")
+
+    def _abandon(self, name: str, cause: str) -> int:
+        with self._context.database.write() as session:
+            held = queue.abandon(session, name, cause)
+        self._presence.withdraw(name)
+        return held
+
+
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """A child started here is deaf to Ctrl-C from its first instruction, and is never half-made."""
+    if os.name != "posix":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it would lift the mask.
+    is_main = threading.current_thread() is threading.main_thread()
+    caught: list[int] = []
+    # The mask is for the child. Here another thread may take the signal, so handlers wait too.
+    handlers = {
+        number: signal.signal(number, lambda number, _: caught.append(number))
+        for number in ((signal.SIGINT, signal.SIGTERM) if is_main else ())
+    }
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
+
+
+def _die_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _work(settings: Settings, name: str, report: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C does.
     logging.disable()  # A job's failure is reported through its row.
     limit_threads()
-    parent = multiprocessing.parent_process()
+    threading.Thread(target=_die_with_parent, daemon=True).start()
     try:
         context = Context.connect(settings)
-        while parent and parent.is_alive():
+        while True:
             if not any(run_batch(context, kind, name) for kind in reversed(JobKind)):
                 time.sleep(_IDLE_SECONDS)
     except (CalliindexError, OSError) as error:

@@ -13,9 +13,10 @@ from sqlalchemy.orm import Session
 from calliindex.errors import UnavailableError, UsageError
 from calliindex.settings import Settings
 
+_URL_SETTING = "CALLIINDEX_DATABASE_URL"
 _CONNECT_ADVICE = {
-    "password": "check the user name and password in CALLIINDEX_DATABASE_URL",
-    "does not exist": "create the database and user that CALLIINDEX_DATABASE_URL names",
+    "password": "check the user name and password in {}",
+    "does not exist": "create the database and user that {} names",
 }
 
 
@@ -25,7 +26,7 @@ def database_url(settings: Settings) -> URL:
     return parse_url(settings.database_url.get_secret_value())
 
 
-def parse_url(text: str) -> URL:
+def parse_url(text: str, named_by: str = _URL_SETTING) -> URL:
     try:
         url = make_url(text)
     except (ArgumentError, ValueError):
@@ -34,18 +35,17 @@ def parse_url(text: str) -> URL:
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         return url.set(drivername="sqlite")
-    raise UsageError(
-        "Give the database URL (CALLIINDEX_DATABASE_URL) as "
-        "postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE."
-    )
+    raise UsageError(f"Give {named_by} as postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE.")
 
 
 class Database:
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, named_by: str = _URL_SETTING, is_backup: bool = False) -> None:
+        """A backup has no write-ahead log, so it is one file and reading does not change it."""
+        self._named_by = named_by
         self.file = Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
         if self.file:
             self.file.parent.mkdir(parents=True, exist_ok=True)
-            self.engine = _sqlite_engine(url)
+            self.engine = _sqlite_engine(url, is_backup)
             self._reader: Engine = self.engine
             self._writer: Engine = self.engine.execution_options(sqlite_begin="BEGIN IMMEDIATE")
         else:
@@ -68,6 +68,16 @@ class Database:
             yield session
             session.commit()
 
+    @contextmanager
+    def explaining_failures(self) -> Iterator[None]:
+        """Turn this database's own failures, but not a statement's, into plain messages."""
+        try:
+            yield
+        except (DataError, IntegrityError, ProgrammingError):
+            raise
+        except DBAPIError as error:
+            raise UnavailableError(self._explain(str(error.orig), connected=True)) from None
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -80,18 +90,15 @@ class Database:
 
     @contextmanager
     def _session(self, engine: Engine) -> Iterator[Session]:
-        connected = False
         try:
-            with engine.connect() as connection, Session(connection) as session:
-                connected = True
-                session.expire_on_commit = False
-                yield session
+            connection = engine.connect()
         except (DataError, IntegrityError, ProgrammingError):
-            if connected:
-                raise
-            raise UsageError("CALLIINDEX_DATABASE_URL has an option that is not valid.") from None
+            raise UsageError(f"An option in {self._named_by} is not valid.") from None
         except DBAPIError as error:
-            raise UnavailableError(self._explain(str(error.orig), connected)) from None
+            raise UnavailableError(self._explain(str(error.orig), connected=False)) from None
+        with self.explaining_failures(), connection, Session(connection) as session:
+            session.expire_on_commit = False
+            yield session
 
     def _explain(self, cause: str, connected: bool) -> str:
         if self.file:
@@ -101,18 +108,19 @@ class Database:
         # The driver quotes the URL's parts, and a mistyped URL puts the password in any of them.
         advice = next(
             (advice for clue, advice in _CONNECT_ADVICE.items() if clue in cause),
-            "start PostgreSQL or correct CALLIINDEX_DATABASE_URL",
+            "start PostgreSQL or correct {}",
         )
-        return f"Cannot connect to the database; {advice}."
+        return f"Cannot connect to the database; {advice.format(self._named_by)}."
 
 
-def _sqlite_engine(url: URL) -> Engine:
+def _sqlite_engine(url: URL, is_backup: bool) -> Engine:
     engine = create_engine(url, hide_parameters=True, connect_args={"timeout": 60})
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
         connection.isolation_level = None  # The driver's own BEGIN comes too late for a snapshot.
-        connection.execute("PRAGMA journal_mode = WAL")
+        if not is_backup:
+            connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")  # A removed sample must leave the file.
 

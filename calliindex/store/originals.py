@@ -1,8 +1,9 @@
 """The bytes of original files, addressed by their SHA-256."""
 
+import hashlib
 from collections.abc import Mapping
 
-from sqlalchemy import delete, exists, select
+from sqlalchemy import delete, exists, select, tuple_
 from sqlalchemy.orm import Session
 
 from calliindex.errors import BadInputError
@@ -13,13 +14,23 @@ CHUNK_BYTES = 8 * 2**20
 
 
 def put(session: Session, files: Mapping[str, bytes]) -> None:
+    """Store the files, mending any damaged copy. Their rows stay locked against `discard`."""
     rows = [
         {"sha256": sha256, "position": position, "data": memoryview(data)[start:][:CHUNK_BYTES]}
         for sha256, data in sorted(files.items())
         for position, start in enumerate(range(0, len(data), CHUNK_BYTES))
     ]
     if rows:
-        session.execute(upsert(session, OriginalChunk).on_conflict_do_nothing(), rows)
+        statement = upsert(session, OriginalChunk)
+        data = statement.excluded.data
+        session.execute(
+            statement.on_conflict_do_update(
+                index_elements=["sha256", "position"],
+                set_={"data": data},
+                where=OriginalChunk.data != data,
+            ),
+            rows,
+        )
 
 
 def get(session: Session, sha256: str) -> bytes:
@@ -28,15 +39,18 @@ def get(session: Session, sha256: str) -> bytes:
         .where(OriginalChunk.sha256 == sha256)
         .order_by(OriginalChunk.position)
     )
-    if data := b"".join(chunks):
-        return data
-    raise BadInputError("its bytes are no longer stored; enqueue it again")
+    data = b"".join(chunks)
+    if not data:
+        raise BadInputError("its bytes are no longer stored; enqueue it again")
+    if hashlib.sha256(data).hexdigest() != sha256:
+        raise BadInputError("its stored bytes are damaged; run `calliindex check`")
+    return data
 
 
 def discard(session: Session, sha256: str) -> None:
-    """Delete a file's bytes, unless they are an image's."""
+    """Delete a file's bytes, unless they are an image's or are arriving again."""
+    key = (OriginalChunk.sha256, OriginalChunk.position)
+    free = select(*key).where(OriginalChunk.sha256 == sha256).with_for_update(skip_locked=True)
     session.execute(
-        delete(OriginalChunk).where(
-            OriginalChunk.sha256 == sha256, ~exists().where(Image.sha256 == sha256)
-        )
+        delete(OriginalChunk).where(tuple_(*key).in_(free), ~exists().where(Image.sha256 == sha256))
     )

@@ -26,6 +26,11 @@ _WAITS_FOR = {
 
 OPEN = (JobState.PENDING, JobState.RUNNING)
 _UNLEASED = {"worker": None, "lease_until": None, "requested_again_at": None}
+_HAND_BACK = (
+    update(Job)
+    .where(Job.state == JobState.RUNNING)
+    .values(state=JobState.PENDING, attempts=Job.attempts - 1, **_UNLEASED)
+)
 
 
 class LeaseLostError(Exception):
@@ -175,11 +180,12 @@ def finish(
 
 def release(session: Session, worker: str) -> None:
     """Hand back jobs that were interrupted through no fault of their own."""
-    session.execute(
-        update(Job)
-        .where(_held_by(worker))
-        .values(state=JobState.PENDING, attempts=Job.attempts - 1, **_UNLEASED)
-    )
+    session.execute(_HAND_BACK.where(Job.worker == worker))
+
+
+def release_all(session: Session) -> None:
+    """For a copy of the database, which no worker knows of."""
+    session.execute(_HAND_BACK)
 
 
 def abandon(session: Session, worker: str, cause: str) -> int:
@@ -190,7 +196,9 @@ def abandon(session: Session, worker: str, cause: str) -> int:
 def recover_expired(session: Session) -> int:
     """Take back the jobs of workers that have fallen silent."""
     expired = and_(Job.state == JobState.RUNNING, Job.lease_until < Now())
-    return _take_back(session, expired, "its worker stopped answering")
+    # Rows that are locked are being finished; waiting for them could deadlock.
+    free = select(Job.id).where(expired).with_for_update(skip_locked=True)
+    return _take_back(session, Job.id.in_(free), "its worker stopped answering")
 
 
 def count_ready(session: Session, kind: JobKind, at_most: int) -> int:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 HEAD = "0001"
 """The newest migration, repeated here so that opening a database need not load Alembic."""
 
+VERSION_TABLE = "alembic_version"
 _MIGRATION_LOCK = 0xCA111
 
 
@@ -27,26 +28,35 @@ def ensure_current(database: Database) -> None:
     if revision is None:
         upgrade(database)
     elif revision != HEAD:
-        _refuse_newer(revision)
+        refuse_newer(revision)
         raise CalliindexError(
             "The database is from an older calliindex; run `calliindex db upgrade`."
         )
 
 
 def upgrade(database: Database) -> None:
+    with database.write() as session:
+        migrate(session.connection())
+
+
+def migrate(connection: Connection, revision: str = "head") -> None:
     from alembic import command
 
-    with database.write() as session:
-        if database.file is None:
-            session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-        _refuse_newer(current_revision(session.connection()))
-        command.upgrade(alembic_config(session.connection()), "head")
+    hold_migration_lock(connection)
+    refuse_newer(current_revision(connection))
+    command.upgrade(alembic_config(connection), revision)
+
+
+def hold_migration_lock(connection: Connection) -> None:
+    """Until the transaction ends. SQLite has one writer in any case."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
 
 
 def current_revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
+    if not inspect(connection).has_table(VERSION_TABLE):
         return None
-    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    revision: str | None = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
     return revision
 
 
@@ -63,6 +73,6 @@ def alembic_config(connection: Connection | None) -> "Config":
     return config
 
 
-def _refuse_newer(revision: str | None) -> None:
+def refuse_newer(revision: str | None) -> None:
     if revision is not None and revision > HEAD:
         raise CalliindexError("The database is from a newer calliindex; upgrade this program.")

@@ -1,3 +1,5 @@
+import hashlib
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -35,7 +37,8 @@ def test_a_newer_database_is_refused(context, opening):
 def test_an_original_comes_back_whole_from_its_chunks(context, monkeypatch):
     monkeypatch.setattr(originals, "CHUNK_BYTES", 100)
     data = bytes(range(256)) * 5
+    sha256 = hashlib.sha256(data).hexdigest()
     with context.database.write() as session:
-        originals.put(session, {"a" * 64: data})
-        originals.put(session, {"a" * 64: data})
-        assert originals.get(session, "a" * 64) == data
+        originals.put(session, {sha256: data})
+        originals.put(session, {sha256: data})
+        assert originals.get(session, sha256) == data

@@ -1,0 +1,170 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from sqlalchemy import func, make_url, select
+
+from calliindex.services import backup_rows
+from calliindex.services.context import open_context
+from calliindex.store import queue
+from calliindex.store.models import Base, Character, Job, JobKind, Location
+from tests.support import sample_images, styled_folder, write_files
+
+
+@pytest.fixture
+def switch(request, monkeypatch, tmp_path_factory):
+    """Point the commands at a new home, with an empty database of the given kind."""
+
+    def to(kind):
+        monkeypatch.setenv("CALLIINDEX_HOME", str(tmp_path_factory.mktemp("home")))
+        monkeypatch.delenv("CALLIINDEX_DATABASE_URL", raising=False)
+        if kind == "postgresql":
+            monkeypatch.setenv("CALLIINDEX_DATABASE_URL", request.getfixturevalue("postgres_url"))
+
+    return to
+
+
+def rows():
+    with open_context() as context, context.database.read() as session:
+        return {
+            name: sorted(
+                map(repr, session.execute(select(*(c for c in table.c if c.name != "token"))))
+            )
+            for name, table in Base.metadata.tables.items()
+        }
+
+
+def scalar(query):
+    with open_context() as context, context.database.read() as session:
+        return session.scalar(query)
+
+
+@pytest.fixture
+def backup(cli, tmp_path):
+    cli("enqueue", styled_folder(tmp_path / "in", 1))
+    assert cli("db", "backup", tmp_path / "out/backup").code == 0
+    return tmp_path / "out/backup"
+
+
+@pytest.mark.parametrize(
+    ("way", "source", "target"),
+    [
+        ("restore", "sqlite", "postgresql"),
+        ("restore", "postgresql", "sqlite"),
+        ("copy", "sqlite", "postgresql"),
+        ("copy", "postgresql", "sqlite"),
+    ],
+)
+def test_a_round_trip_keeps_every_row_then_ingests_and_answers(
+    cli, switch, monkeypatch, tmp_path, postgres_url, way, source, target
+):
+    switch(source)
+    loose = write_files(tmp_path / "loose", {"甲.png": sample_images("seal")[5], "bad.png": "no"})
+    cli("enqueue", styled_folder(tmp_path / "in"), loose)
+    last = write_files(tmp_path / "last", {"z.png": sample_images("seal")[6]})
+    cli("enqueue", last, "--writer", "Gone")
+    last_id = scalar(select(func.max(Character.id)))
+    assert cli("writer", "remove", "Gone").code == 0
+    before, answer = rows(), cli("query", "style", last, "--json").record
+
+    if way == "restore":
+        assert cli("db", "backup", tmp_path / "out/backup").code == 0
+        switch(target)
+        assert cli("db", "restore", tmp_path / "out/backup").code == 0
+        assert [file.name for file in (tmp_path / "out").iterdir()] == ["backup"]
+    else:
+        url = postgres_url if target == "postgresql" else f"sqlite:///{tmp_path}/copy.sqlite3"
+        assert cli("db", "copy", url).code == 0
+        assert rows() == before
+        monkeypatch.setenv("CALLIINDEX_DATABASE_URL", url)
+
+    assert rows() == before
+    assert scalar(select(func.count()).where(Location.applied.is_(None))) == 2
+    assert cli("query", "style", last, "--json").record == answer
+    assert cli("enqueue", last, "--style", "seal", "--json").record["done"] == 1
+    assert scalar(select(func.max(Character.id))) > last_id
+    assert cli("query", "similar", last / "z.png", "--json").records[0]["style"] == "seal"
+    assert cli("check").code == 0
+
+
+def test_a_backup_is_one_snapshot(cli, context, switch, monkeypatch, tmp_path):
+    cli("enqueue", styled_folder(tmp_path / "in", 1))
+    before, batches = rows(), backup_rows.Snapshot.batches
+
+    def with_a_writer_at_work(snapshot, name):
+        with context.database.write() as session:
+            queue.request(session, JobKind.REFILTER)
+        return batches(snapshot, name)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(backup_rows.Snapshot, "batches", with_a_writer_at_work)
+        cli("db", "backup", tmp_path / "backup")
+    assert rows() != before
+    switch("sqlite")
+    cli("db", "restore", tmp_path / "backup")
+    assert rows() == before
+
+
+def test_running_jobs_are_handed_back(cli, switch, tmp_path):
+    with open_context() as context, context.database.write() as session:
+        queue.request(session, JobKind.REFILTER)
+        queue.claim(session, JobKind.REFILTER, "elsewhere", 1, 3600)
+    cli("db", "backup", tmp_path / "backup")
+    switch("sqlite")
+    cli("db", "restore", tmp_path / "backup")
+    assert (scalar(select(Job.state)), scalar(select(Job.attempts))) == ("pending", 0)
+
+
+def test_index_files_of_a_later_library_go(cli, backup, home, tmp_path):
+    cli("enqueue", styled_folder(tmp_path / "more", 2))
+    for file in home.glob("library.sqlite3*"):
+        file.unlink()
+    assert cli("db", "restore", backup).code == 0
+    assert cli("check", "--json").records == []
+
+
+def test_nothing_is_overwritten(each_database, cli, backup):
+    content, before = backup.read_bytes(), rows()
+    assert "exists" in cli("db", "backup", backup).err
+    assert "exists" in cli("db", "copy", f"sqlite:///{backup}").err
+    assert "not empty" in cli("db", "restore", backup).err
+    assert (backup.read_bytes(), rows()) == (content, before)
+
+
+def change(file, statement):
+    with closing(sqlite3.connect(file)) as connection, connection:
+        connection.execute(statement)
+
+
+@pytest.mark.parametrize("target", ["sqlite", "postgresql"])
+def test_a_bad_backup_is_refused_and_leaves_the_target_usable(cli, backup, switch, target):
+    good = backup.read_bytes()
+    switch(target)
+    for spoil, message in [
+        (lambda: change(backup, "UPDATE alembic_version SET version_num = '9999'"), "newer"),
+        (lambda: change(backup, "DELETE FROM characters"), "cannot be copied"),
+        (lambda: change(backup, "DROP TABLE predictions"), "no table predictions"),
+        (lambda: backup.write_bytes(good[: len(good) // 2]), str(backup)),
+        (lambda: backup.write_text("not a backup" * 100), str(backup)),
+        (lambda: backup.write_text(""), "no library"),
+        (backup.unlink, "no backup"),
+    ]:
+        spoil()
+        result = cli("db", "restore", backup)
+        assert result.code
+        assert message in result.err
+        backup.write_bytes(good)
+    assert cli("status", "--json").record["images"] == 0
+    assert cli("db", "restore", backup).code == 0
+    assert cli("status", "--json").record["images"] == 2
+
+
+def test_a_wrong_target_url_is_named_without_its_password(cli, backup, postgres_url):
+    url = make_url(postgres_url)
+    for wrong in (url.set(password="hunter2"), url.set(database="hunter2"), "hunter2://"):
+        text = wrong if isinstance(wrong, str) else wrong.render_as_string(hide_password=False)
+        result = cli("db", "copy", text)
+        assert result.code
+        assert "the URL" in result.err
+        assert "hunter2" not in result.err
+        assert url.password not in result.err
