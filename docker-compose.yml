@@ -1,15 +1,15 @@
-# cp ops/calliindex.env.example .env    and set the password in it
+# cp ops/calliindex.env.example .env    and set the password and the token in it
 # docker compose up --build --detach --scale worker=2
 # docker compose exec worker calliindex enqueue /data/scans.zip --wait
 #
-# No port is published: PostgreSQL and Redis answer only on this project's network.
+# Only the web service's port is published, and only on the host's loopback.
 
 x-calliindex: &calliindex
   build:
     context: .
     dockerfile: ops/Dockerfile
   init: true
-  environment:
+  environment: &environment
     CALLIINDEX_HOME: /var/lib/calliindex
     CALLIINDEX_DATABASE_URL: postgresql+psycopg://calliindex@postgres:5432/calliindex
     CALLIINDEX_BROKER_URL: redis://redis:6379/0
@@ -72,6 +72,18 @@ services:
   beat:
     <<: [*calliindex, *long-running]
     command: [calliindex, beat]
+
+  web:
+    <<: [*calliindex, *long-running]
+    # A container's own loopback cannot be published, so the token is required.
+    command: [calliindex, serve, --host, 0.0.0.0, --port, "8000"]
+    environment:
+      <<: *environment
+      CALLIINDEX_ACCESS_TOKEN: ${ACCESS_TOKEN:?copy ops/calliindex.env.example to .env and set it}
+      CALLIINDEX_ALLOWED_HOSTS: ${ALLOWED_HOSTS:-}
+    ports:
+      - 127.0.0.1:${WEB_PORT:-8000}:8000
+    stop_grace_period: 15s
 
 volumes:
   database:

@@ -4,12 +4,14 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sysconfig
 import zipfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
 import pytest
 import sqlalchemy as sa
 import yaml
@@ -20,18 +22,20 @@ from tests.prerequisites import missing
 ROOT = Path(__file__).resolve().parents[1]
 LIBRARY = ROOT / "calliindex/sample/library.zip"
 PASSWORD = "p@ss:/w%41rd #?&$x"
+TOKEN = "a-long-token"
 
 
-def compose_config(folder, password):
-    """Follow the instructions: copy the example, fill in the password, and let Compose read it."""
+def compose_config(folder, password, token=TOKEN):
+    """Follow the instructions: copy the example, fill in the secrets, and let Compose read it."""
     if not shutil.which("docker-compose"):
         missing("Compose is not installed (Debian package docker-compose)")
     example = (ROOT / "ops/calliindex.env.example").read_text()
+    example = example.replace("TOKEN=''", f"TOKEN='{token}'")
     (folder / ".env").write_text(example.replace("PASSWORD=''", f"PASSWORD='{password}'"))
     return subprocess.run(
         ["docker-compose", "--env-file", folder / ".env", "config"],
         cwd=ROOT,
-        env={name: value for name, value in os.environ.items() if name != "POSTGRES_PASSWORD"},
+        env={name: value for name, value in os.environ.items() if f"\n{name}=" not in example},
         capture_output=True,
         text=True,
     )
@@ -44,14 +48,17 @@ def services(tmp_path_factory):
     return yaml.safe_load(result.stdout.replace("$$", "$"))["services"]
 
 
-def test_there_is_no_default_password(tmp_path):
-    result = compose_config(tmp_path, "")
+@pytest.mark.parametrize("secrets", [("", TOKEN), (PASSWORD, "")])
+def test_there_is_no_default_password_or_token(tmp_path, secrets):
+    result = compose_config(tmp_path, *secrets)
     assert result.returncode != 0
     assert "calliindex.env.example" in result.stderr
 
 
-def test_no_port_is_published(services):
-    assert [name for name, service in services.items() if "ports" in service] == []
+def test_only_the_web_service_is_published_and_only_on_loopback(services):
+    assert [name for name, service in services.items() if "ports" in service] == ["web"]
+    (port,) = services["web"]["ports"]
+    assert "127.0.0.1" in str(port)
 
 
 def test_services_wait_for_what_they_need(services):
@@ -59,7 +66,7 @@ def test_services_wait_for_what_they_need(services):
         return {other: how["condition"] for other, how in services[name]["depends_on"].items()}
 
     ready = {"migration": "service_completed_successfully", "redis": "service_healthy"}
-    assert awaited("worker") == awaited("beat") == ready
+    assert awaited("worker") == awaited("beat") == awaited("web") == ready
     assert awaited("migration") == {"postgres": "service_healthy"}
     assert all("healthcheck" in services[name] for name in ("postgres", "redis"))
 
@@ -111,12 +118,21 @@ def test_the_commands_index_the_sample(services, native, home):
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, **options).stdout
 
     run("migration", services["migration"]["command"])
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    # Outside a container it stays on loopback.
+    local = {"0.0.0.0": "127.0.0.1", "8000": str(port)}
+    serve = [local.get(word, word) for word in services["web"]["command"]]
     with (
         running(services["worker"]["command"], env=native("worker"), cwd=home),
         running(services["beat"]["command"], env=native("beat"), cwd=home),
+        running(serve, env=native("web"), cwd=home),
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as web,
     ):
         run("worker", ["calliindex", "enqueue", LIBRARY, "--wait"])
         status = json.loads(run("worker", ["calliindex", "status", "--json"]))
+        assert web.get("/api/status").status_code == 401
+        assert web.get("/api/status", auth=("", TOKEN)).json()["images"] == status["images"]
 
     with zipfile.ZipFile(LIBRARY) as archive:
         images = sum(name.endswith(".png") for name in archive.namelist())

@@ -1,7 +1,7 @@
 """What became of each job, and trying failed ones again."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import exists, func, select
@@ -11,6 +11,7 @@ from calliindex.errors import UsageError
 from calliindex.services.context import Context
 from calliindex.services.delivery import Options, Receipt
 from calliindex.services.intake import take_in
+from calliindex.services.uploads import UPLOADS
 from calliindex.store import queue
 from calliindex.store.locations import ITS_JOB
 from calliindex.store.models import ON_IMAGES, Image, Job, JobKind, Location, OriginalChunk, Source
@@ -48,11 +49,20 @@ _RECORDS = (
 )
 
 
-def list_jobs(context: Context, state: JobState | None = None) -> Iterator[JobRecord]:
-    query = _RECORDS.where(Job.state == state) if state else _RECORDS
+def list_jobs(
+    context: Context, state: JobState | None = None, after_id: int = 0
+) -> Generator[JobRecord, None, None]:
+    query = _RECORDS.where(Job.id > after_id)
+    query = query.where(Job.state == state) if state else query
     with context.database.read() as session:
         for row in session.execute(query.execution_options(yield_per=1000)):
             yield JobRecord(*row)
+
+
+def find_job(context: Context, job_id: int) -> JobRecord | None:
+    with context.database.read() as session:
+        row = session.execute(_RECORDS.where(Job.id == job_id)).first()
+    return JobRecord(*row) if row else None
 
 
 def jobs_of(context: Context, receipt: Receipt) -> Iterator[JobRecord]:
@@ -81,7 +91,7 @@ def retry(context: Context, job_ids: Sequence[int] = ()) -> Receipt:
     with context.database.read() as session:
         unknown = set(job_ids) - set(session.scalars(select(Job.id).where(failed)))
         files = select(Location.uri, Source).join(Source).join(Job, ITS_JOB).where(failed)
-        for uri, source in session.execute(files):
+        for uri, source in session.execute(files.where(Source.root != UPLOADS)):
             uris[source.root].add(uri)
             options[source.root] = Options(**source.options)
 

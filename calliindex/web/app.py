@@ -3,23 +3,34 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib.metadata import version
 
 from fastapi import FastAPI
 
 from calliindex.jobs.background import BackgroundJobs
 from calliindex.services.context import Context
-from calliindex.web import pages
+from calliindex.web import json_api, monitoring, pages
 from calliindex.web.failures import handle_failures
+from calliindex.web.guard import Guard
 
 _HEAVY_AT_ONCE = 2
 
 
 def create_app(context: Context) -> FastAPI:
-    app = FastAPI(title="calliindex", docs_url=None, redoc_url=None, lifespan=_running)
+    app = FastAPI(
+        title="calliindex",
+        version=version("calliindex"),
+        docs_url=None,
+        redoc_url=None,
+        lifespan=_running,
+    )
     app.state.context = context
     app.state.jobs = BackgroundJobs(context)
     app.state.turns = asyncio.Semaphore(_HEAVY_AT_ONCE)
     handle_failures(app)
+    app.add_middleware(Guard, settings=context.settings)
+    app.include_router(json_api.router)
+    app.include_router(monitoring.router)
     app.include_router(pages.router, include_in_schema=False)
     return app
 

@@ -6,8 +6,13 @@ from typing import Annotated
 from fastapi import Depends, Request, UploadFile
 
 from calliindex.errors import BadInputError
+from calliindex.imaging.decode import decode_pages
 from calliindex.jobs.background import BackgroundJobs
 from calliindex.services.context import Context
+
+# A few kilobytes can declare a picture of gigabytes. The hungriest decoder takes 19 bytes a pixel.
+MAX_MEGAPIXELS = 40
+MAX_QUESTION_PAGES = 20
 
 
 async def _library(request: Request) -> Context:
@@ -32,9 +37,13 @@ Heavy = Annotated[None, Depends(_turn, scope="function")]
 """A route with a parameter of this type waits its turn, which bounds the memory in use."""
 
 
-def read_upload(file: UploadFile) -> bytes:
-    """The bytes of a picture that this process is to decode."""
+def read_upload(file: UploadFile, max_pages: int = MAX_QUESTION_PAGES) -> bytes:
+    """The bytes of a picture that decodes within the server's limits. Call it under `Heavy`."""
     data = file.file.read()
-    if not data:
-        raise BadInputError("the file is empty")
+    try:
+        next(decode_pages(data, MAX_MEGAPIXELS, max_pages))  # This checks every page's header.
+    except BadInputError as error:
+        cause, is_limit, _ = str(error).partition("; raise ")
+        advice = "; reduce it, or use the command line" if is_limit else ""
+        raise BadInputError(cause + advice) from error
     return data

@@ -3,6 +3,7 @@
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from sqlalchemy.exc import DataError
 from starlette.exceptions import HTTPException
 
 from calliindex.errors import (
@@ -19,8 +20,13 @@ _STATUS = {UsageError: 400, BadInputError: 422, UnavailableError: 503}
 _NOT_READY = 409
 
 
+def is_for_programs(request: Request) -> bool:
+    return str(request.scope["path"]).startswith(_FOR_PROGRAMS)
+
+
 def refusal(request: Request, status: int, message: str) -> Response:
-    if request.scope["path"].startswith(_FOR_PROGRAMS):
+    message = message.encode(errors="backslashreplace").decode()  # It may quote the request.
+    if is_for_programs(request):
         return JSONResponse({"error": message}, status)
     return pages.error_page(request, status, message)
 
@@ -34,6 +40,11 @@ def handle_failures(app: FastAPI) -> None:
     @app.exception_handler(OSError)
     def of_the_disk(request: Request, error: OSError) -> Response:
         return refusal(request, 503, explain(error))
+
+    @app.exception_handler(OverflowError)  # SQLite's word for it
+    @app.exception_handler(DataError)
+    def of_a_value(request: Request, _: Exception) -> Response:
+        return refusal(request, 422, "A number is too large, or a text holds a NUL character.")
 
     @app.exception_handler(HTTPException)
     def of_http(request: Request, error: HTTPException) -> Response:

@@ -1,0 +1,179 @@
+"""The library from Python, for notebooks and scripts. docs/api.md has examples."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Self, TypeVar
+
+from calliindex.errors import BadInputError, UsageError
+from calliindex.jobs.apart import run_jobs_apart
+from calliindex.jobs.dispatch import Dispatcher
+from calliindex.services import identify
+from calliindex.services.accounts import JobRecord, failed_since, jobs_of
+from calliindex.services.context import Context
+from calliindex.services.delivery import Options, Receipt
+from calliindex.services.intake import take_in
+from calliindex.services.recogniser import Recogniser, StyleAnswer
+from calliindex.services.similar import Hit, checked_filters, similar_to_file
+from calliindex.services.status import Status, read_status
+from calliindex.services.uploads import Upload, take_uploads
+from calliindex.settings import load_settings
+from calliindex.sources.folder import read_file
+from calliindex.store import queue
+from calliindex.vocabulary import JobState, Layout, Level, StyleMethod, WriterMethod
+from calliindex.writer.answers import Identification
+
+Input = str | os.PathLike[str] | bytes
+"""A path, or the bytes of an image file."""
+Choice = TypeVar("Choice", bound=StrEnum)
+
+
+@dataclass(frozen=True)
+class Added:
+    jobs: list[JobRecord]
+    """Of the files that were new or changed, or were given as bytes."""
+    unchanged: int
+    failures: list[tuple[str, str]]
+    """The name and cause of each file, source or later job that failed. The rest is still added."""
+
+
+class Library:
+    """Its methods mirror the commands, and raise the errors in `calliindex.errors`."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    @classmethod
+    def open(cls, home: str | os.PathLike[str] | None = None) -> Self:
+        """The library that the environment names, or else the embedded one in `home`."""
+        settings = load_settings()
+        if home is not None:
+            folder = Path(home).expanduser().absolute()
+            embedded = {"home": folder, "database_url": None, "broker_url": None}
+            settings = settings.model_copy(update=embedded)
+        return cls(Context.connect(settings))
+
+    def close(self) -> None:
+        self._context.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def add(
+        self,
+        *sources: Input,
+        labels: str | os.PathLike[str] | None = None,
+        style: str | None = None,
+        writer: str | None = None,
+        character: str | None = None,
+        work: str | None = None,
+    ) -> Added:
+        """Add images' bytes, or whatever `calliindex enqueue` takes, and wait until it is done."""
+        context = self._context
+        names = [os.fspath(one) for one in sources if not isinstance(one, bytes)]
+        uploads = [Upload(None, one) for one in sources if isinstance(one, bytes)]
+        if (names and work) or (uploads and labels):
+            raise UsageError("`work` is for bytes, and a sheet of `labels` is for paths.")
+        sheet = str(Path(labels).expanduser().resolve()) if labels else None
+        options = Options(sheet, style, writer, character=character)
+        dispatcher, receipt = Dispatcher(context), Receipt()
+        with context.database.read() as session:
+            started = queue.now(session)
+        receipt.include(take_in(context, names, options))
+        receipt.include(take_uploads(context, uploads, options, work))
+        if context.settings.broker_url:
+            dispatcher.run(wait=True, is_bulk=receipt.is_bulk)
+        else:
+            run_jobs_apart(context.settings)
+        jobs = list(jobs_of(context, receipt))
+        failed = [job for job in jobs if job.state == JobState.FAILED]
+        failures = [(job.name, str(job.reason)) for job in failed + failed_since(context, started)]
+        return Added(jobs, receipt.unchanged, receipt.problems + failures)
+
+    def status(self) -> Status:
+        return read_status(self._context)
+
+    def style(self, image: Input, *, method: str = "auto", layout: str = "auto") -> StyleAnswer:
+        """Name the script style of a character or a page."""
+        recogniser = Recogniser.load(self._context, _choice(StyleMethod, method))
+        return recogniser.answer(self._read(image), _choice(Layout, layout))
+
+    def similar(
+        self,
+        image: Input,
+        *,
+        top: int = 10,
+        level: str = "auto",
+        style: str | None = None,
+        writer: str | None = None,
+        source: str | None = None,
+        exclude_works: Sequence[str] = (),
+        other_works: bool = False,
+        layout: str = "auto",
+    ) -> list[Hit]:
+        """Find characters, pages or works in a like hand, best first."""
+        return similar_to_file(
+            self._context,
+            self._read(image),
+            _choice(Level, level),
+            _count(top),
+            checked_filters(self._context, style, writer, source, exclude_works),
+            other_works,
+            _choice(Layout, layout),
+        )
+
+    def writer(
+        self,
+        *images: Input,
+        characters: str | None = None,
+        method: str = "auto",
+        min_votes: int = 1,
+        top: int = 10,
+        layout: str = "auto",
+    ) -> Identification:
+        """Ask which enrolled writer, if any, wrote all the images, which say `characters`."""
+        if not images:
+            raise UsageError("Give at least one image.")
+        identifier = identify.open_identifier(
+            self._context, _choice(WriterMethod, method), min_votes, _count(top)
+        )
+        settings = self._context.settings
+        cutting = identify.layout_of_all(characters, len(images), _choice(Layout, layout))
+        specimens = []
+        for number, image in enumerate(images, start=1):
+            with naming(f"image {number}"):
+                specimens += identify.read_specimens(self._read(image), settings, layout=cutting)
+        return identifier(identify.name_all(specimens, characters))
+
+    def _read(self, image: Input) -> bytes:
+        if isinstance(image, bytes):
+            return image
+        return read_file(Path(image).expanduser(), self._context.settings)
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Say which file a `BadInputError` is about."""
+    try:
+        yield
+    except BadInputError as error:
+        raise BadInputError(f"{name}: {error}") from error
+
+
+def _choice(kind: type[Choice], value: str) -> Choice:
+    try:
+        return kind(value)
+    except ValueError:
+        raise UsageError(f'"{value}" is not one of {", ".join(kind)}.') from None
+
+
+def _count(top: int) -> int:
+    if not 1 <= top <= 1000:
+        raise UsageError("`top` runs from 1 to 1000.")
+    return top

@@ -1,0 +1,156 @@
+"""The JSON API. Images come only as uploads: no parameter names a path or a URL."""
+
+from contextlib import closing
+from itertools import islice
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Form, HTTPException, Path, Query, UploadFile
+from fastapi.security import HTTPBearer
+
+from calliindex import api
+from calliindex.services.accounts import JobRecord, find_job, jobs_of, list_jobs, retry
+from calliindex.services.delivery import Options
+from calliindex.services.status import Status, read_status
+from calliindex.services.uploads import Upload, file_name, take_uploads
+from calliindex.sources.labelling import tidy_name
+from calliindex.vocabulary import NO_WRITING, JobState, Layout, Level, StyleMethod, WriterMethod
+from calliindex.web.dependencies import Heavy, Jobs, Library, read_upload
+from calliindex.web.schemas import HitList, JobList, Problem, StyleResult, WriterResult
+
+router = APIRouter(
+    prefix="/api",
+    tags=["api"],
+    # This only puts the token in the schema: `Guard` is what checks it.
+    dependencies=[Depends(HTTPBearer(auto_error=False))],
+    responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
+)
+
+Text = Annotated[str | None, Form()]
+Top = Annotated[int, Form(ge=1, le=1000)]
+LayoutField = Annotated[Layout, Form()]
+JobId = Annotated[int, Path(ge=1, lt=2**31)]
+
+
+@router.get("/status")
+def status(context: Library) -> Status:
+    """What the library holds, and its jobs by state."""
+    return read_status(context)
+
+
+@router.post("/uploads", status_code=202)
+def upload(
+    context: Library,
+    jobs: Jobs,
+    _: Heavy,
+    file: list[UploadFile],
+    style: Text = None,
+    writer: Text = None,
+    character: Text = None,
+    work: Text = None,
+) -> JobList:
+    """Queue images under these labels. If one cannot be read, none is taken."""
+    uploads = []
+    for one in file:
+        with api.naming(file_name(one.filename)):
+            uploads.append(Upload(one.filename, read_upload(one, context.settings.max_pages)))
+    options = Options(style=style, writer=writer, character=character)
+    receipt = take_uploads(context, uploads, options, work)
+    jobs.wake()
+    return JobList(list(jobs_of(context, receipt)))
+
+
+@router.get("/jobs")
+def all_jobs(
+    context: Library,
+    state: JobState | None = None,
+    after: Annotated[int, Query(ge=0, lt=2**31, description="The last id already seen.")] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> JobList:
+    """Jobs in the order of their ids."""
+    with closing(list_jobs(context, state, after)) as records:
+        return JobList(list(islice(records, limit)))
+
+
+@router.get("/jobs/{job_id}")
+def job(context: Library, job_id: JobId) -> JobRecord:
+    """A file's job stays as its record. Other kinds go when they are done."""
+    if record := find_job(context, job_id):
+        return record
+    raise HTTPException(404, f"There is no job {job_id}.")
+
+
+@router.post("/jobs/{job_id}/retry", status_code=202)
+def retry_job(context: Library, jobs: Jobs, job_id: JobId) -> JobRecord:
+    """Queue a failed job again."""
+    if job(context, job_id).state != JobState.FAILED:
+        raise HTTPException(409, f"Job {job_id} has not failed.")
+    retry(context, [job_id])
+    record = job(context, job_id)
+    jobs.wake()
+    return record
+
+
+@router.post("/query/style")
+def query_style(
+    context: Library,
+    _: Heavy,
+    file: UploadFile,
+    method: Annotated[StyleMethod, Form()] = StyleMethod.AUTO,
+    layout: LayoutField = Layout.AUTO,
+) -> StyleResult:
+    """Name the script style of a character or a page. Nothing is stored."""
+    with api.naming(file_name(file.filename)):
+        answer = api.Library(context).style(read_upload(file), method=method, layout=layout)
+    reason = None if answer.style else NO_WRITING
+    return StyleResult(**vars(answer), path=file_name(file.filename), reason=reason)
+
+
+@router.post("/query/similar")
+def query_similar(
+    context: Library,
+    _: Heavy,
+    file: UploadFile,
+    top: Top = 10,
+    level: Annotated[Level, Form()] = Level.AUTO,
+    style: Text = None,
+    writer: Text = None,
+    exclude_work: Annotated[list[str] | None, Form()] = None,
+    other_works: Annotated[bool, Form()] = False,
+    layout: LayoutField = Layout.AUTO,
+) -> HitList:
+    """Find characters, pages or works in a like hand. Nothing is stored."""
+    with api.naming(file_name(file.filename)):
+        hits = api.Library(context).similar(
+            read_upload(file),
+            top=top,
+            level=level,
+            style=style,
+            writer=writer,
+            exclude_works=exclude_work or (),
+            other_works=other_works,
+            layout=layout,
+        )
+    return HitList(hits)
+
+
+@router.post("/query/writer")
+def query_writer(
+    context: Library,
+    _: Heavy,
+    file: list[UploadFile],
+    characters: Text = None,
+    case: Text = None,
+    method: Annotated[WriterMethod, Form()] = WriterMethod.AUTO,
+    min_votes: Top = 1,
+    top: Top = 10,
+    layout: LayoutField = Layout.AUTO,
+) -> WriterResult:
+    """Ask which enrolled writer, if any, wrote all these images. Nothing is stored."""
+    images = []
+    for one in file:
+        with api.naming(file_name(one.filename)):
+            images.append(read_upload(one))
+    answer = api.Library(context).writer(
+        *images, characters=characters, method=method, min_votes=min_votes, top=top, layout=layout
+    )
+    return WriterResult(**vars(answer), case=case and tidy_name(case))

@@ -1,0 +1,39 @@
+"""The JSON API's answers, where they add to a service's own."""
+
+from dataclasses import dataclass
+
+from calliindex.services.accounts import JobRecord
+from calliindex.services.recogniser import StyleAnswer
+from calliindex.services.similar import Hit
+from calliindex.writer.answers import Identification
+
+
+@dataclass(frozen=True)
+class Problem:
+    error: str
+
+
+@dataclass(frozen=True)
+class Health:
+    status: str
+
+
+@dataclass(frozen=True)
+class JobList:
+    jobs: list[JobRecord]
+
+
+@dataclass(frozen=True)
+class HitList:
+    hits: list[Hit]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StyleResult(StyleAnswer):
+    path: str
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class WriterResult(Identification):
+    case: str | None
