@@ -93,6 +93,44 @@ def remove(
 
 
 @app.command()
+def history(
+    image: Annotated[str | None, typer.Argument(help="Only this image's changes.")] = None,
+    top: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List corrections of styles, newest first."""
+    from calliindex.services.context import open_context
+    from calliindex.services.label_history import list_changes
+    from calliindex.services.labels import find_image
+
+    with open_context() as context, Failures(as_json) as failures:
+        try:
+            changes = list_changes(context, top, find_image(context, image) if image else None)
+        except BadInputError as error:
+            failures.add(str(image), error)
+        else:
+            print_records(changes, ("id", "made", "path", "old", "new", "state"), as_json)
+
+
+@app.command()
+def undo(
+    changes: Annotated[
+        list[int], typer.Argument(min=1, max=2**31 - 1, help="Ids from `label history`.")
+    ],
+    wait: Wait = False,
+) -> None:
+    """Take corrections back, unless the label has changed again since."""
+    from calliindex.services import label_history
+
+    with Failures() as failures, updating(wait, is_bulk=False) as context:
+        for change in sorted(set(changes), reverse=True):
+            try:
+                label_history.undo(context, change)
+            except label_history.ConflictError as error:
+                failures.add(f"change {change}", error)
+
+
+@app.command()
 def declare(
     names: Annotated[list[str] | None, typer.Argument(help="Styles such as 'oracle bone'.")] = None,
 ) -> None:

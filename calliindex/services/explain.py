@@ -1,22 +1,40 @@
 """Drawing a style answer, and the evidence for it."""
 
 from collections.abc import Iterator
-from itertools import islice
+from dataclasses import dataclass
 
 from PIL import Image
 
 from calliindex.imaging import page
+from calliindex.imaging.decode import Pixels
 from calliindex.imaging.drawing import Mark, Tile, annotate, contact_sheet
 from calliindex.imaging.ink import Glyph
 from calliindex.services.context import Context
 from calliindex.services.describe import find_glyphs, read_pages, recipe_of
 from calliindex.services.pictures import character_pixels
-from calliindex.services.recogniser import Recogniser, StyleAnswer
+from calliindex.services.recogniser import CharacterAnswer, Recogniser, StyleAnswer
 from calliindex.style import encoder, sift
 from calliindex.vocabulary import Layout
 
 _CHARACTERS_EXPLAINED = 8
 _EXAMPLES_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Example:
+    character_id: int
+    pixels: Pixels
+    style: str
+    likeness: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    answer: CharacterAnswer
+    ink: Pixels
+    voters: list[tuple[float, float, str | None]]
+    """x and y in `ink`, and the style that each point voted for, if it did."""
+    examples: list[Example]
 
 
 def annotated_pages(context: Context, data: bytes, answer: StyleAnswer) -> Iterator[Image.Image]:
@@ -33,9 +51,9 @@ def annotated_pages(context: Context, data: bytes, answer: StyleAnswer) -> Itera
         yield annotate(pixels, marks)
 
 
-def explanation(
+def evidence(
     context: Context, recogniser: Recogniser, data: bytes, answer: StyleAnswer, layout: Layout
-) -> Image.Image:
+) -> list[Evidence]:
     """The first characters, each with its voting points and its nearest labelled examples."""
     glyphs = (
         glyph
@@ -43,20 +61,31 @@ def explanation(
         for cell, glyph in find_glyphs(pixels, page.cut(pixels, layout))
         if cell.role == page.Role.MAIN
     )
-    rows = [
-        [
-            Tile(
-                255 - glyph.ink // 2,
-                f"{one.style} {one.confidence:.2f}",
-                one.style,
-                _voters(recogniser, glyph),
-            ),
-            *_examples(context, recogniser, glyph),
-        ]
-        for glyph, one in zip(
-            islice(glyphs, _CHARACTERS_EXPLAINED), answer.characters, strict=False
+    return [
+        Evidence(
+            one,
+            255 - glyph.ink // 2,
+            _voters(recogniser, glyph),
+            list(_examples(context, recogniser, glyph)),
         )
+        for one, glyph in zip(answer.characters[:_CHARACTERS_EXPLAINED], glyphs, strict=False)
     ]
+
+
+def explanation(
+    context: Context, recogniser: Recogniser, data: bytes, answer: StyleAnswer, layout: Layout
+) -> Image.Image:
+    """The evidence as one picture."""
+    rows = []
+    for one in evidence(context, recogniser, data, answer, layout):
+        style = one.answer.style
+        rows.append(
+            [Tile(one.ink, f"{style} {one.answer.confidence:.2f}", style, one.voters)]
+            + [
+                Tile(near.pixels, f"{near.style}, likeness {near.likeness:.2f}", near.style)
+                for near in one.examples
+            ]
+        )
     return contact_sheet(rows, list(answer.scores))
 
 
@@ -71,7 +100,7 @@ def _voters(recogniser: Recogniser, glyph: Glyph) -> list[tuple[float, float, st
     ]
 
 
-def _examples(context: Context, recogniser: Recogniser, glyph: Glyph) -> Iterator[Tile]:
+def _examples(context: Context, recogniser: Recogniser, glyph: Glyph) -> Iterator[Example]:
     if not recogniser.library:
         return
     examples = recogniser.library.examples
@@ -81,4 +110,4 @@ def _examples(context: Context, recogniser: Recogniser, glyph: Glyph) -> Iterato
             character_id = int(recogniser.library.character_ids[place])
             if place >= 0 and (pixels := character_pixels(session, character_id)) is not None:
                 style = examples.styles[examples.style_numbers[place]]
-                yield Tile(pixels, f"{style}, likeness {similarity:.2f}", style)
+                yield Example(character_id, pixels, style, float(similarity))

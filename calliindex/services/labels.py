@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, delete, func, or_, select, update
 from sqlalchemy.orm import Session
 
 from calliindex.errors import BadInputError
+from calliindex.services import label_history
 from calliindex.services.context import Context
 from calliindex.services.enrolment import mark_changed
 from calliindex.sources.folder import read_file
@@ -23,7 +24,6 @@ from calliindex.store.models import (
     JobKind,
     Label,
     Location,
-    Origin,
 )
 from calliindex.store.queue import Outcome
 from calliindex.store.sql import chunked
@@ -64,15 +64,7 @@ def set_style(context: Context, image_ids: Sequence[int], style: str | None) -> 
     """Label the images, or with None take their style away and have it predicted."""
     with context.database.write() as session:
         queue.set_bulk(session, len(image_ids) > queue.INTERACTIVE_UP_TO)
-        for ids in chunked(image_ids):
-            session.execute(
-                update(Label)
-                .where(Label.image_id.in_(ids))
-                .values(style=style, origin=Origin.CORRECTED.value)
-            )
-        if style is None:
-            queue.request(session, JobKind.CLASSIFY, image_ids)
-        queue.request(session, JobKind.REFILTER)
+        label_history.correct(session, image_ids, style)
 
 
 def remove_images(session: Session, image_ids: Sequence[int]) -> None:

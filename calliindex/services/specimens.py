@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 from calliindex.errors import BadInputError
 from calliindex.imaging import page
+from calliindex.imaging.decode import Pixels
 from calliindex.services.describe import read_pages
 from calliindex.settings import Settings
 from calliindex.vocabulary import NO_WRITING, Layout
@@ -42,14 +44,20 @@ def miscount(text: str, found: int) -> str:
 
 def read_features(data: bytes, settings: Settings, layout: Layout) -> list[Features]:
     """The main text's characters, in reading order."""
-    found = []
+    return [features for _, features in read_samples(data, settings, layout)]
+
+
+def read_samples(
+    data: bytes, settings: Settings, layout: Layout
+) -> Iterator[tuple[Pixels, Features]]:
+    """As `read_features`, with the picture that each came from."""
+    has_writing = False
     for pixels in read_pages(data, settings):
         cutting = page.cut(pixels, layout)
-        if cutting.is_page:
-            cells = (cell for cell in cutting.cells if cell.role == page.Role.MAIN)
-            found += [extract(page.crop(pixels, cell), framed=False) for cell in cells]
-        else:
-            found.append(extract(pixels))
-    if features := [one for one in found if one]:
-        return features
-    raise BadInputError(NO_WRITING)
+        cells = (cell for cell in cutting.cells if cell.role == page.Role.MAIN)
+        for crop in (page.crop(pixels, cell) for cell in cells) if cutting.is_page else [pixels]:
+            if features := extract(crop, framed=not cutting.is_page):
+                has_writing = True
+                yield crop, features
+    if not has_writing:
+        raise BadInputError(NO_WRITING)

@@ -1,10 +1,12 @@
-"""The catalogue's pages."""
+"""The catalogue's pages, rendered on the server."""
 
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import PlainTextResponse
+from fastapi import APIRouter
+
+from calliindex.web.pages import ask, files, gallery, image, operations, review
+from calliindex.web.pages.rendering import error_page
+
+__all__ = ["error_page", "router"]
 
 router = APIRouter(include_in_schema=False)
-
-
-def error_page(request: Request, status: int, message: str) -> Response:
-    return PlainTextResponse(message, status)
+for _part in (gallery, image, ask, review, operations, files):
+    router.include_router(_part.router)

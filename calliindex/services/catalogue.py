@@ -1,0 +1,189 @@
+"""Browsing the collection: selections of images, and the names that they are grouped under."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
+
+from calliindex.services.catalogue_cache import remembered
+from calliindex.services.context import Context
+from calliindex.store.locations import FIRST_PATH
+from calliindex.store.models import Image, ImagePrediction, Label, Location, Source
+from calliindex.vocabulary import style_order
+
+PAGE_SIZE = 48
+
+_STYLE = func.coalesce(Label.style, ImagePrediction.style)
+_ITS_PREDICTION = ImagePrediction.image_id == Label.image_id
+Ids = NDArray[np.int64]
+
+
+class Grouping(StrEnum):
+    WORK = "work"
+    WRITER = "writer"
+    SOURCE = "source"
+
+
+@dataclass(frozen=True)
+class Selection:
+    style: str | None = None
+    """The label, or else the prediction."""
+    writer: str | None = None
+    work: str | None = None
+    source: str | None = None
+    q: str | None = None
+    """Part of a work's title or of a transcription."""
+
+
+@dataclass(frozen=True)
+class Card:
+    id: int
+    image: str
+    path: str | None
+    work: str | None
+    writer: str | None
+    character: str | None
+    style: str | None
+    is_labelled: bool
+    confidence: float | None
+
+    @property
+    def title(self) -> str:
+        return self.character or self.work or (self.path or self.image[:12]).rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """One page of a selection."""
+
+    cards: list[Card]
+    start: int
+    total: int
+    styles: dict[str, int]
+    """Images by style, whichever style is selected."""
+    total_of_all_styles: int
+    previous: int | None
+    next: int | None
+    """Both are values for `after`."""
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    images: int
+    cover: int
+    """The id of its first image."""
+
+
+def browse(context: Context, selection: Selection, after: int = 0) -> Shelf:
+    """The images that follow the id `after`. Arrivals and removals never shift a page."""
+    any_style = replace(selection, style=None)
+    by_style = remembered(context.database, any_style, partial(_ids_by_style, any_style))
+    ids = by_style.get(selection.style, np.empty(0, np.int64))
+    start = int(np.searchsorted(ids, after, side="right"))
+    shown = ids[start : start + PAGE_SIZE].tolist()
+    previous = int(ids[start - PAGE_SIZE - 1]) if start > PAGE_SIZE else 0
+    return Shelf(
+        cards=cards(context, shown),
+        start=start,
+        total=len(ids),
+        styles={s: len(by_style[s]) for s in sorted(filter(None, by_style), key=style_order)},
+        total_of_all_styles=len(by_style[None]),
+        previous=previous if start else None,
+        next=shown[-1] if start + PAGE_SIZE < len(ids) else None,
+    )
+
+
+def groups(context: Context, grouping: Grouping) -> list[Group]:
+    """Every work, writer or source, the largest first."""
+    return remembered(context.database, grouping, partial(_groups, grouping))
+
+
+def shared_fields(context: Context, work: str) -> dict[str, str]:
+    """What is said alike of every image of a work, such as its rights."""
+
+    def compute(session: Session) -> dict[str, str]:
+        first, *rest = session.scalars(select(Label.fields).where(Label.work == work)).all() or [{}]
+        return {k: v for k, v in first.items() if all(other.get(k) == v for other in rest)}
+
+    return remembered(context.database, ("fields", work), compute)
+
+
+def neighbours_in_work(context: Context, card: Card) -> tuple[str | None, str | None]:
+    """The hashes of the images before and after this one in its work."""
+    if card.work is None:
+        return None, None
+    others = select(Image.sha256).join(Label).where(Label.work == card.work).limit(1)
+    with context.database.read() as session:
+        return (
+            session.scalar(others.where(Label.image_id < card.id).order_by(Label.image_id.desc())),
+            session.scalar(others.where(Label.image_id > card.id).order_by(Label.image_id)),
+        )
+
+
+def cards(context: Context, image_ids: Sequence[int]) -> list[Card]:
+    return _cards(context, Image.id.in_(image_ids))
+
+
+def cards_by_hash(context: Context, hashes: Sequence[str]) -> dict[str, Card]:
+    return {card.image: card for card in _cards(context, Image.sha256.in_(hashes))}
+
+
+def _cards(context: Context, which: ColumnElement[bool]) -> list[Card]:
+    query = (
+        select(Image.id, Image.sha256, FIRST_PATH, Label.work, Label.writer, Label.character)
+        .add_columns(_STYLE, Label.style.is_not(None), ImagePrediction.confidence)
+        .join(Label, Label.image_id == Image.id)
+        .outerjoin(ImagePrediction, _ITS_PREDICTION & Label.style.is_(None))
+        .where(which)
+        .order_by(Image.id)
+    )
+    with context.database.read() as session:
+        return [Card(*row) for row in session.execute(query)]
+
+
+def _ids_by_style(selection: Selection, session: Session) -> dict[str | None, Ids]:
+    """Sorted ids for each style, and under None all of them."""
+    query = select(Label.image_id, _STYLE).outerjoin(ImagePrediction, _ITS_PREDICTION)
+    if selection.writer:
+        query = query.where(Label.writer == selection.writer)
+    if selection.work:
+        query = query.where(Label.work == selection.work)
+    if selection.source:
+        there = select(Image.id).join(Location, Location.sha256 == Image.sha256).join(Source)
+        query = query.where(Label.image_id.in_(there.where(Source.root == selection.source)))
+    if selection.q:
+        query = query.where(
+            Label.work.icontains(selection.q, autoescape=True)
+            | Label.character.icontains(selection.q, autoescape=True)
+        )
+    found: dict[str | None, list[int]] = defaultdict(list, {None: []})
+    for image_id, style in session.connection().execute(query).all():
+        found[None].append(image_id)
+        if style:
+            found[style].append(image_id)
+    return {style: np.sort(np.array(ids, np.int64)) for style, ids in found.items()}
+
+
+def _groups(grouping: Grouping, session: Session) -> list[Group]:
+    query: Any
+    if grouping == Grouping.SOURCE:
+        query = (
+            select(Source.root, func.count(Image.id.distinct()), func.min(Image.id))
+            .join(Location, Location.source_id == Source.id)
+            .join(Image, Image.sha256 == Location.sha256)
+            .group_by(Source.root)
+        )
+    else:
+        name = getattr(Label, grouping)
+        query = select(name, func.count(), func.min(Label.image_id))
+        query = query.where(name.is_not(None)).group_by(name)
+    found = [Group(*row) for row in session.execute(query)]
+    return sorted(found, key=lambda group: (-group.images, group.name))

@@ -1,0 +1,89 @@
+"""Questions about a visitor's own images. Nothing of them is stored."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Response, UploadFile
+
+from calliindex.errors import BadInputError, EmptyLibraryError
+from calliindex.imaging.preview import make_preview
+from calliindex.services import catalogue_report, explain
+from calliindex.services.catalogue_entry import Likeness, alike
+from calliindex.services.describe import describe_file, hand_of, read_pages
+from calliindex.services.recogniser import Recogniser
+from calliindex.services.similar import Filters
+from calliindex.sources.labelling import shown_name
+from calliindex.vocabulary import NO_WRITING, Layout, Level, WriterMethod
+from calliindex.web.dependencies import Heavy, Library, read_upload
+from calliindex.web.pages.parameters import Text
+from calliindex.web.pages.rendering import render
+
+router = APIRouter()
+
+_PAGES_SHOWN = 3
+_ALIKE_SHOWN = 12
+
+
+@router.get("/ask")
+def ask() -> Response:
+    return render("ask")
+
+
+@router.post("/ask")
+def style(
+    context: Library, image: UploadFile, _: Heavy, layout: Annotated[Layout, Form()] = Layout.AUTO
+) -> Response:
+    recogniser = Recogniser.load(context)
+    with _naming(image) as name:
+        data = read_upload(image)
+        description = describe_file(data, recogniser.settings, layout)
+        hand = hand_of(description.characters)
+        if hand is None:
+            raise BadInputError(NO_WRITING)
+    answer = recogniser.answer_pages(description.pages)
+    level = Level.PAGE if any(page.is_cut for page in description.pages) else Level.CHARACTER
+    found: list[Likeness] = []
+    with suppress(EmptyLibraryError):  # The encoder names a style without any library.
+        found = alike(context, hand, level, _ALIKE_SHOWN, Filters())
+    previews = map(make_preview, islice(read_pages(data, context.settings), _PAGES_SHOWN))
+    return render(
+        "answer",
+        name=name,
+        answer=answer,
+        pages=list(zip(description.pages, previews, strict=False)),
+        evidence=explain.evidence(context, recogniser, data, answer, layout),
+        found=found,
+    )
+
+
+@router.post("/ask/writer")
+def writer(
+    context: Library,
+    images: list[UploadFile],
+    _: Heavy,
+    characters: Annotated[Text, Form()] = "",
+    method: Annotated[WriterMethod, Form()] = WriterMethod.AUTO,
+    layout: Annotated[Layout, Form()] = Layout.AUTO,
+) -> Response:
+    files = []
+    for image in images:
+        with _naming(image) as name:
+            files.append((name, read_upload(image)))
+    text = characters.strip() or None
+    return render(
+        "report",
+        report=catalogue_report.write_report(context, files, text, method, layout),
+        method=method.value,
+        compared=catalogue_report.CANDIDATES_COMPARED,
+    )
+
+
+@contextmanager
+def _naming(file: UploadFile) -> Iterator[str]:
+    name = shown_name(file.filename or "the image")
+    try:
+        yield name
+    except BadInputError as error:
+        raise BadInputError(f"{name}: {error}") from error

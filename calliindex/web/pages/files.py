@@ -1,0 +1,61 @@
+"""Pictures, originals and the pages' own style and script."""
+
+from itertools import chain
+from typing import Literal
+
+from fastapi import APIRouter, HTTPException, Response
+from fastapi.responses import FileResponse, StreamingResponse
+
+from calliindex.imaging.decode import extension
+from calliindex.services import pictures
+from calliindex.web.dependencies import Heavy, Library
+from calliindex.web.pages.image import require_entry
+from calliindex.web.pages.parameters import Number, Sha256
+from calliindex.web.pages.rendering import STATIC
+
+router = APIRouter()
+
+_SIDE = 480
+# Each address holds a hash of the content. A shared cache must not keep what a token guards.
+_FOR_GOOD = {"Cache-Control": "private, max-age=31536000, immutable"}
+_STATIC = {file.name: file for file in STATIC.iterdir()}
+
+
+@router.get("/pictures/{sha256}/{page}/{size}.jpg")
+def page_picture(
+    context: Library, sha256: Sha256, page: Number, size: Literal["small", "large"], _: Heavy
+) -> Response:
+    return _jpeg(pictures.page_jpeg(context, sha256, page, _SIDE if size == "small" else None))
+
+
+@router.get("/characters/{sha256}/{character}.jpg")
+def character_picture(context: Library, sha256: Sha256, character: Number, _: Heavy) -> Response:
+    return _jpeg(pictures.character_jpeg(context, sha256, character, _SIDE))
+
+
+@router.get("/originals/{sha256}")
+def original(context: Library, sha256: Sha256) -> Response:
+    """Only ever a download: a PDF or a polyglot could run script if a browser displayed it."""
+    size = require_entry(context, sha256).size
+    chunks = pictures.original_chunks(context, sha256)
+    first = next(chunks, b"")
+    headers = {
+        "Content-Disposition": f'attachment; filename="{sha256[:16]}{extension(first)}"',
+        "Content-Length": str(size),
+        "Content-Security-Policy": "default-src 'none'; sandbox",
+        "X-Content-Type-Options": "nosniff",
+    }
+    return StreamingResponse(chain([first], chunks), 200, headers, "application/octet-stream")
+
+
+@router.get("/static/{name}")
+def static(name: str) -> Response:
+    if name not in _STATIC:
+        raise HTTPException(404, "There is no such file.")
+    return FileResponse(_STATIC[name], headers=_FOR_GOOD)
+
+
+def _jpeg(data: bytes | None) -> Response:
+    if data is None:
+        raise HTTPException(404, "The library has no such picture.")
+    return Response(data, headers=_FOR_GOOD, media_type="image/jpeg")

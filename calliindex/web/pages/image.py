@@ -1,0 +1,61 @@
+"""One page of an image, and more in its style."""
+
+from fastapi import APIRouter, HTTPException, Response
+
+from calliindex.services import catalogue, label_history, similar, styles
+from calliindex.services.catalogue_entry import Entry, alike, read_entry, stored_hand
+from calliindex.services.context import Context
+from calliindex.vocabulary import Level
+from calliindex.web.dependencies import Library
+from calliindex.web.pages.parameters import Number, Sha256
+from calliindex.web.pages.rendering import render
+
+router = APIRouter()
+
+_CHANGES_SHOWN = 10
+_ALIKE_SHOWN = 24
+
+
+@router.get("/images/{sha256}")
+def image(context: Library, sha256: Sha256, page: Number = 1) -> Response:
+    entry = require_entry(context, sha256, page)
+    card = entry.card
+    return render(
+        "image",
+        entry=entry,
+        neighbours=catalogue.neighbours_in_work(context, card),
+        styles=styles.known(context).styles,
+        changes=label_history.list_changes(context, _CHANGES_SHOWN, card.id),
+    )
+
+
+@router.get("/images/{sha256}/similar")
+def more_in_this_style(
+    context: Library,
+    sha256: Sha256,
+    page: Number = 1,
+    character: Number | None = None,
+    other_works: bool = False,
+) -> Response:
+    entry = require_entry(context, sha256, page)
+    boxed = next((one for one in entry.characters if one.id == character), None)
+    if character is not None and boxed is None:
+        raise HTTPException(404, "This page has no such character.")
+    filters = similar.Filters(without_image=sha256)
+    if other_works:
+        filters = similar.leaving_out(context, sha256, filters)
+    level = Level.PAGE if entry.is_cut and not boxed else Level.CHARACTER
+    hand = stored_hand(context, entry, character)
+    return render(
+        "similar",
+        entry=entry,
+        boxed=boxed,
+        other_works=other_works,
+        found=[] if hand is None else alike(context, hand, level, _ALIKE_SHOWN, filters),
+    )
+
+
+def require_entry(context: Context, sha256: str, page: int = 1) -> Entry:
+    if entry := read_entry(context, sha256, page):
+        return entry
+    raise HTTPException(404, "The library has no such image or page.")

@@ -1,0 +1,45 @@
+"""Sources, the queue and its failures."""
+
+from itertools import islice
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Response
+
+from calliindex.errors import CalliindexError
+from calliindex.services import accounts, catalogue_operations, watches
+from calliindex.services.status import read_status
+from calliindex.vocabulary import JobState
+from calliindex.web.dependencies import Heavy, Jobs, Library
+from calliindex.web.pages.parameters import Number
+from calliindex.web.pages.rendering import render, see_other
+
+router = APIRouter()
+
+_ROWS = 50
+
+
+@router.get("/operations")
+def operations(context: Library, start: Number = 0, retried: bool = False) -> Response:
+    return render(
+        "operations",
+        library=read_status(context),
+        queue=catalogue_operations.jobs_by_kind(context),
+        states=[state.value for state in JobState],
+        failures=list(islice(accounts.list_jobs(context, JobState.FAILED), start, start + _ROWS)),
+        start=start,
+        size=_ROWS,
+        watches=watches.list_watches(context),
+        sources=catalogue_operations.recent_sources(context, _ROWS),
+        retried=retried,
+    )
+
+
+@router.post("/operations/retry")
+def retry(
+    context: Library, jobs: Jobs, _: Heavy, job: Annotated[Number | None, Form()] = None
+) -> Response:
+    receipt = accounts.retry(context, [] if job is None else [job])
+    jobs.wake()
+    if receipt.problems:
+        raise CalliindexError("; ".join(f"{name}: {why}" for name, why in receipt.problems[:5]))
+    return see_other("/operations", retried=1)

@@ -1,0 +1,88 @@
+"""Templates, and the helpers that they share."""
+
+import base64
+import functools
+import hashlib
+import re
+from http import HTTPStatus
+from pathlib import Path
+from urllib.parse import urlencode
+
+import jinja2
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from calliindex.imaging.decode import Pixels
+from calliindex.imaging.preview import to_jpeg
+from calliindex.vocabulary import STYLES, style_colour
+
+STATIC = Path(__file__).parent / "static"
+
+_CHINESE_NAMES = dict(zip(STYLES, ("篆書", "隸書", "楷書", "行書", "草書"), strict=True))
+
+
+def link(path: str, **query: object) -> str:
+    """An address on this server, without the parameters that are empty."""
+    given = {name: value for name, value in query.items() if value}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def is_web_address(text: object) -> bool:
+    return isinstance(text, str) and re.fullmatch(r"(?i)https?://[^\s/\\]\S*", text) is not None
+
+
+def embedded(picture: Pixels | bytes) -> str:
+    """Pixels or a JPEG as part of the page, for pictures that are not stored."""
+    jpeg = picture if isinstance(picture, bytes) else to_jpeg(picture)
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
+
+
+def percent(share: float) -> str:
+    """Never rounds an estimate up to a certainty."""
+    return ">99%" if share > 0.99 else f"{share:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def last_part(root: str) -> str:
+    return root if is_web_address(root) else root.rstrip("/").rpartition("/")[2] or root
+
+
+@functools.cache
+def static(name: str) -> str:
+    """The address changes with the content, so the file can be cached for good."""
+    return f"/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]}"
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(link=link, static=static, chinese_names=_CHINESE_NAMES)
+_templates.filters.update(
+    colour=style_colour,
+    counted=counted,
+    embedded=embedded,
+    last_part=last_part,
+    percent=percent,
+    thousands="{:,}".format,
+)
+_templates.tests.update(web_address=is_web_address)
+
+
+def render(template: str, status: int = 200, **values: object) -> Response:
+    return HTMLResponse(_templates.get_template(f"{template}.html").render(values), status)
+
+
+def see_other(path: str, **query: object) -> Response:
+    return RedirectResponse(link(path, **query), HTTPStatus.SEE_OTHER)
+
+
+def error_page(request: Request, status: int, message: str) -> Response:
+    return render("error", status, heading=HTTPStatus(status).phrase, message=message)

@@ -1,0 +1,73 @@
+"""Confirming and correcting styles, and the history of that."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Response
+
+from calliindex.services import label_history, review, styles
+from calliindex.services.catalogue_entry import read_entry
+from calliindex.web.dependencies import Jobs, Library
+from calliindex.web.pages.image import require_entry
+from calliindex.web.pages.parameters import Number, Sha256, Text
+from calliindex.web.pages.rendering import render, see_other
+
+router = APIRouter()
+
+_CHANGES_SHOWN = 50
+Back = Annotated[Literal["review", "history", "image"], Form()]
+
+
+@router.get("/review")
+def next_doubt(context: Library, skip: Number = 0, changed: Number = 0) -> Response:
+    doubts = review.suspect_labels(context, skip + 1)
+    doubts += review.doubtful_predictions(context, skip + 1 - len(doubts))
+    doubt = doubts[skip] if skip < len(doubts) else None
+    last = label_history.list_changes(context, 1, up_to=changed)
+    return render(
+        "review",
+        doubt=doubt,
+        entry=doubt and read_entry(context, doubt.image),
+        skip=skip,
+        change=last[0] if last and last[0].id == changed else None,
+        styles=styles.known(context).styles,
+    )
+
+
+@router.post("/images/{sha256}/style")
+def correct(
+    context: Library,
+    jobs: Jobs,
+    sha256: Sha256,
+    style: Annotated[Text, Form()],
+    seen: Annotated[Text, Form()] = "",
+    back: Back = "image",
+    skip: Annotated[Number, Form()] = 0,
+) -> Response:
+    image_id, style = require_entry(context, sha256).card.id, styles.require(context, style)
+    change = label_history.correct_as_seen(context, image_id, seen or None, style)
+    jobs.wake()
+    if back == "review":
+        return see_other("/review", skip=skip, changed=change)
+    return see_other(f"/images/{sha256}")
+
+
+@router.get("/history")
+def history(context: Library, up_to: Number | None = None) -> Response:
+    changes = label_history.list_changes(context, _CHANGES_SHOWN + 1, up_to=up_to)
+    older = changes[_CHANGES_SHOWN:]
+    return render("history", changes=changes[:_CHANGES_SHOWN], older=older[0].id if older else None)
+
+
+@router.post("/history/{change}/undo")
+def undo(
+    context: Library,
+    jobs: Jobs,
+    change: Number,
+    back: Back = "history",
+    skip: Annotated[Number, Form()] = 0,
+) -> Response:
+    sha256 = label_history.undo(context, change)
+    jobs.wake()
+    if back == "review":
+        return see_other("/review", skip=skip, changed=change)
+    return see_other(f"/images/{sha256}" if back == "image" else "/history")
