@@ -16,6 +16,11 @@ from tests.support import sample_images
 SEAL = sample_images("seal")[0]
 
 
+@pytest.fixture(autouse=True)
+def _one_worker(home, monkeypatch):
+    monkeypatch.setenv("CALLIINDEX_WORKERS", "1")
+
+
 def test_the_manuals_examples_run_as_a_script_with_no_main_guard(tmp_path, home):
     manual = (Path(__file__).parents[1] / "docs/api.md").read_text(encoding="utf-8")
     examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
@@ -56,5 +61,5 @@ def test_wrong_calls_raise_our_errors(tmp_path):
 
 
 def test_a_failure_of_the_jobs_process_keeps_its_message():
-    with pytest.raises(CalliindexError, match="Give the database URL"):
+    with pytest.raises(CalliindexError, match="postgresql://USER"):
         run_jobs_apart(Settings(database_url="nonsense"))

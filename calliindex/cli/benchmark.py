@@ -1,12 +1,15 @@
 """`calliindex benchmark`."""
 
+import sys
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from calliindex.benchmarks.report import LinePlot, MatrixPlot, Report
+from calliindex.benchmarks.ingest_choices import IngestProtocol, SearchProtocol
+from calliindex.benchmarks.report import LinePlot, MatrixPlot, Report, Table
 from calliindex.benchmarks.style_choices import Method, Protocol
 from calliindex.benchmarks.writer_choices import WriterProtocol
 from calliindex.cli.output import AsJson, print_json, print_line, print_table, say
@@ -51,14 +54,60 @@ def search(
     train: Annotated[Path, _TRAIN],
     test: Annotated[Path, _TEST],
     largest: Annotated[int, typer.Option(help="Points in the largest library.")] = 640_000,
+    embeddings: Annotated[
+        int, typer.Option(min=100, help="Embeddings for the similar search.")
+    ] = 1_000_000,
+    protocol: Annotated[list[SearchProtocol] | None, typer.Option(help="Only these.")] = None,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
     """Time per point and recall of every index, beside exact FAISS."""
+    from calliindex.benchmarks import search_similar
     from calliindex.benchmarks.dataset import load_samples
     from calliindex.benchmarks.search import run_on_samples
 
-    show(run_on_samples(load_samples(train), load_samples(test), largest), out, as_json)
+    samples, chosen = (load_samples(train), load_samples(test)), protocol or list(SearchProtocol)
+    parts = []
+    if SearchProtocol.DESCRIPTORS in chosen:
+        parts.append(run_on_samples(*samples, largest))
+    if SearchProtocol.SIMILAR in chosen:
+        parts.append(search_similar.run_on_samples(*samples, embeddings))
+    tables = [table for part in parts for table in part.tables]
+    notes = [note for part in parts for note in part.notes]
+    show(Report("search", tables, parts[0].plots, notes), out, as_json)
+
+
+@app.command()
+def ingest(
+    source: Annotated[Path, _TRAIN],
+    characters: Annotated[
+        int, typer.Option(min=20, help="Images, of a character each, in the large library.")
+    ] = 100_000,
+    rate_images: Annotated[int, typer.Option(min=1, help="Images for each rate.")] = 1_500,
+    protocol: Annotated[list[IngestProtocol] | None, typer.Option(help="Only these.")] = None,
+    database_url: Annotated[
+        str | None, typer.Option(help="An empty PostgreSQL database, to measure Celery.")
+    ] = None,
+    broker_url: Annotated[
+        str | None, typer.Option(help="An empty Redis database, to measure Celery.")
+    ] = None,
+    keep: Annotated[
+        Path | None, typer.Option(file_okay=False, help="A new folder for the large library.")
+    ] = None,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Ingest beside a bare loop, and the cost of building, adding to and asking a large library."""
+    from calliindex.benchmarks.ingest import benchmark_ingest
+
+    def announce(table: Table) -> None:
+        with redirect_stdout(sys.stderr):
+            print_table(table.title, table.rows)
+
+    report = benchmark_ingest(
+        source, characters, rate_images, protocol or (), database_url, broker_url, keep, announce
+    )
+    show(report, out, as_json)
 
 
 @app.command()
@@ -93,6 +142,20 @@ def rescan(
     from calliindex.benchmarks.rescan import benchmark_rescan
 
     show(benchmark_rescan(files), out, as_json)
+
+
+@app.command()
+def web(
+    characters: Annotated[int, typer.Option(min=1001, help="In the larger gallery.")] = 100_000,
+    clients: Annotated[int, typer.Option(min=1, max=100, help="Clients at once.")] = 20,
+    files: Annotated[int, typer.Option(min=1, max=10_000, help="Files to ingest.")] = 300,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """The gallery as a library grows, a query over HTTP, and many clients during an ingest."""
+    from calliindex.benchmarks.web import benchmark_web
+
+    show(benchmark_web(characters, clients, files), out, as_json)
 
 
 def show(report: Report, out: Path | None, as_json: bool) -> None:

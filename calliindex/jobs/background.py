@@ -60,6 +60,8 @@ class BackgroundJobs:
                     self._drain()
             except (CalliindexError, OSError) as error:
                 log.warning("%s", explain(error))  # The jobs stay in SQL for the next look.
+            except Exception:
+                log.exception("Tending the jobs failed")
             if not self._closed.is_set():
                 self._woken.wait(_LOOK_SECONDS)
 
