@@ -55,8 +55,12 @@ class Card:
     confidence: float | None
 
     @property
+    def file_name(self) -> str:
+        return (self.path or self.image[:12]).rpartition("/")[2]
+
+    @property
     def title(self) -> str:
-        return self.character or self.work or (self.path or self.image[:12]).rpartition("/")[2]
+        return self.character or self.work or self.file_name
 
 
 @dataclass(frozen=True)

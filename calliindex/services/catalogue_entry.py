@@ -60,6 +60,11 @@ class Entry:
         """This page's characters by style."""
         return dict(Counter(one.style for one in self.characters if one.style).most_common())
 
+    @property
+    def style(self) -> str | None:
+        """A page of a book need not be in the style of the whole."""
+        return next(iter(self.styles), None) if self.pages > 1 else self.card.style
+
 
 @dataclass(frozen=True)
 class Likeness:
@@ -122,10 +127,12 @@ def stored_hand(
 def alike(
     context: Context, hand: NDArray[np.float32], level: Level, top: int, filters: similar.Filters
 ) -> list[Likeness]:
-    """The nearest hands. Characters stand in for pages when the library has none."""
+    """The nearest hands. Characters follow the pages when the library has too few of those."""
     hits = similar.similar_to(context, hand, level, top, filters)
-    if not hits and level == Level.PAGE:
-        hits = similar.similar_to(context, hand, Level.CHARACTER, top, filters)
+    if len(hits) < top and level == Level.PAGE:
+        pages = {hit.image for hit in hits}
+        characters = similar.similar_to(context, hand, Level.CHARACTER, top - len(hits), filters)
+        hits += [hit for hit in characters if hit.image not in pages]
     cards = catalogue.cards_by_hash(context, [hit.image for hit in hits])
     return [Likeness(cards[hit.image], hit) for hit in hits if hit.image in cards]
 

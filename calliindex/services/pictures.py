@@ -1,9 +1,11 @@
 """Stored pages and characters as pixels, for showing."""
 
+import io
 from collections.abc import Iterator
 from itertools import count
 
 import numpy as np
+import PIL.Image
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -39,12 +41,18 @@ def page_jpeg(context: Context, sha256: str, number: int, side: int | None = Non
             .join(Image)
             .where(Image.sha256 == sha256, Page.number == number)
         ).first()
-        if row and row.preview and side is None:
-            return bytes(row.preview)
+        if row and row.preview:
+            return _reduced(row.preview, side) if side else bytes(row.preview)
         found = page_pixels(session, row.image_id, number) if row else None
     if found is None:
         return None
     return to_jpeg(thumbnail(found[0], side) if side else found[0])
+
+
+def _reduced(preview: bytes, side: int) -> bytes:
+    picture = PIL.Image.open(io.BytesIO(preview))
+    picture.draft(None, (side, side))  # A JPEG decodes much faster at a fraction of its size.
+    return to_jpeg(thumbnail(np.asarray(picture), side))
 
 
 def character_jpeg(context: Context, sha256: str, character_id: int, side: int) -> bytes | None:

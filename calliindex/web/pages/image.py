@@ -41,7 +41,8 @@ def more_in_this_style(
     boxed = next((one for one in entry.characters if one.id == character), None)
     if character is not None and boxed is None:
         raise HTTPException(404, "This page has no such character.")
-    filters = similar.Filters(without_image=sha256)
+    style = boxed.style if boxed else entry.style
+    filters = similar.Filters(style=style, without_image=sha256)
     if other_works:
         filters = similar.leaving_out(context, sha256, filters)
     level = Level.PAGE if entry.is_cut and not boxed else Level.CHARACTER
@@ -50,6 +51,7 @@ def more_in_this_style(
         "similar",
         entry=entry,
         boxed=boxed,
+        style=style,
         other_works=other_works,
         found=[] if hand is None else alike(context, hand, level, _ALIKE_SHOWN, filters),
     )

@@ -18,6 +18,7 @@ from calliindex.vocabulary import STYLES, style_colour
 
 STATIC = Path(__file__).parent / "static"
 
+_HEADINGS = {404: "Not found", 413: "Too large", 503: "Not available just now"}
 _CHINESE_NAMES = dict(zip(STYLES, ("篆書", "隸書", "楷書", "行書", "草書"), strict=True))
 
 
@@ -85,4 +86,6 @@ def see_other(path: str, **query: object) -> Response:
 
 
 def error_page(request: Request, status: int, message: str) -> Response:
-    return render("error", status, heading=HTTPStatus(status).phrase, message=message)
+    return render(
+        "error", status, heading=_HEADINGS.get(status, "That did not work"), message=message
+    )
