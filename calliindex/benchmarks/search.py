@@ -49,17 +49,20 @@ def run_on_samples(
 ) -> Report:
     """Draw the library from `train`, and the queries from the other groups in `test`."""
     _check_largest(largest)
-    groups = {sample.group for sample in train} - {None}
-    images = {sample.data for sample in train}
-    unseen = [sample for sample in test if sample.group not in groups and sample.data not in images]
-    queries = np.random.default_rng(SEED).permutation(_describe_all(unseen, 0))
-    _check_queries(queries)
+    queries = np.random.default_rng(SEED).permutation(_describe_all(unseen(train, test), 0))
+    check_queries(queries)
     library, tilted = gather(train, largest)
     report = run(library, queries, largest)
     if tilted:
         note = f"The last {tilted:,} points come from the same images, tilted by up to 8 degrees."
         return replace(report, notes=[*report.notes, note])
     return report
+
+
+def unseen(train: Sequence[Sample], test: Sequence[Sample]) -> list[Sample]:
+    groups = {sample.group for sample in train} - {None}
+    images = {sample.data for sample in train}
+    return [sample for sample in test if sample.group not in groups and sample.data not in images]
 
 
 def gather(samples: Sequence[Sample], count: int) -> tuple[Points, int]:
@@ -97,7 +100,7 @@ def _describe(sample: Sample, tilt: int) -> Points:
 def run(library: Points, queries: Points, largest: int = LARGEST) -> Report:
     """Measure every index on the first 5,000, 10,000, ... points of the library."""
     _check_largest(largest)
-    _check_queries(queries)
+    check_queries(queries)
     if len(library) < SMALLEST:
         raise CalliindexError(
             f"The library has {len(library):,} points and needs {SMALLEST:,}; give more images."
@@ -125,7 +128,7 @@ def _check_largest(largest: int) -> None:
         raise UsageError(f"The largest library must have at least {SMALLEST:,} points.")
 
 
-def _check_queries(queries: Points) -> None:
+def check_queries(queries: Points) -> None:
     if len(queries) < FEWEST_QUERIES:
         raise CalliindexError(
             f"The queries have {len(queries):,} points and need {FEWEST_QUERIES:,}; "
@@ -139,14 +142,14 @@ def recall(found: Distances, truth: Distances) -> float:
 
 
 def _measure(points: Points, queries: Points) -> list[Row]:
-    builders: dict[str, Callable[[Points], Searcher]] = {EXACT: _exact_faiss}
+    builders: dict[str, Callable[[Points], Searcher]] = {EXACT: exact_faiss}
     builders |= {kind.value: partial(_own_index, kind) for kind in Search}
     if len(points) >= ivf.EXACT_BELOW:
         builders[BARE] = _bare_faiss
     rows: list[Row] = []
     for name, build in builders.items():
         asked = queries[:_KDTREE_QUERIES] if name == Search.KDTREE else queries
-        build_seconds, seconds, found = _time(build, points, asked)
+        build_seconds, seconds, found = timed(build, points, asked)
         if name == EXACT:
             exact_seconds, truth = seconds, found
         rows.append(
@@ -163,7 +166,7 @@ def _measure(points: Points, queries: Points) -> list[Row]:
     return rows
 
 
-def _time(
+def timed(
     build: Callable[[Points], Searcher], points: Points, queries: Points
 ) -> tuple[float, float, Distances]:
     """Seconds to build, seconds a query, and the answers."""
@@ -183,7 +186,7 @@ def _own_index(kind: Search, points: Points) -> Searcher:
     return lambda queries: index.search(queries, K).distances
 
 
-def _exact_faiss(points: Points) -> Searcher:
+def exact_faiss(points: Points) -> Searcher:
     return _filled(faiss.IndexFlatL2(DIMENSIONS), points)
 
 

@@ -127,9 +127,10 @@ class LayeredIndex(Index):
         ]
 
     def _search(self, queries: Points, k: int) -> Neighbours:
+        efforts = (self.effort, math.isqrt(self.effort))  # A small layer needs fewer probes.
         found = [
-            (layer.search(queries, min(k, count), bitmap, self.effort), first)
-            for layer, first, bitmap, count in self._parts
+            (layer.search(queries, min(k, count), bitmap, effort), first)
+            for (layer, first, bitmap, count), effort in zip(self._parts, efforts, strict=True)
             if count
         ]
         distances = np.hstack([part.distances for part, _ in found])

@@ -9,18 +9,20 @@ another style, whichever is less. Nothing farther away can change the verdict, s
 only the points with a changed point inside their radius are judged again.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from calliindex.search.base import Index, Points
+from calliindex.search.base import Index, Neighbours, Points
 from calliindex.search.factory import build_index
 from calliindex.search.layered import LayeredIndex
 from calliindex.vocabulary import Search
 
 _BATCH = 65_536
-_NEARBY = 32
+_EFFORT = 2
+"""A vote hides a missed neighbour, but a verdict rests on it."""
+_NEARBY = 12
 """Neighbours of a changed point, beyond 2k, that are checked for having it within their radius."""
 _SCAN_BELOW_QUERIES = 2_000
 """For fewer queries than this, scanning the library costs less than indexing it."""
@@ -81,23 +83,22 @@ def rejudge_nearby(
     """
     if k == 0:
         return Judgement(np.ones_like(before.keep), np.zeros_like(before.radius))
-    pending = np.flatnonzero(np.isnan(before.radius))
-    reached = np.zeros(len(before.keep), bool)
-    nearby = 2 * k + _NEARBY
-    for ids in _batches(pending) if len(pending) < len(index) else []:
-        found = index.search(index[ids], nearby)
+    index = replace(index, effort=_EFFORT)
+    after = Judgement(before.keep.copy(), before.radius.copy())
+    pending, reached = np.isnan(before.radius), np.zeros(len(before.keep), bool)
+    spare = 2 if pending.all() else k + _NEARBY
+    for ids in _batches(np.flatnonzero(pending)):
+        found = index.search(index[ids], k + spare)
+        after.keep[ids], after.radius[ids] = verdicts(index, index, point_styles, ids, k, found)
         # A newcomer can only drop a kept point of another style, or restore one of its own.
         matters = before.keep[found.ids] != (point_styles[found.ids] == point_styles[ids, None])
         reached[found.ids[matters & (found.distances <= before.radius[found.ids])]] = True
     for ids in _batches(np.arange(len(departed))):
-        found = index.search(departed[ids], nearby)
+        found = index.search(departed[ids], k + spare)
         reached[found.ids[found.distances <= before.radius[found.ids]]] = True
-    reached[pending] = True
-
-    after = Judgement(before.keep.copy(), before.radius.copy())
-    for ids in _batches(np.flatnonzero(reached & index.live)):
+    for ids in _batches(np.flatnonzero(reached & index.live & ~pending)):
         after.keep[ids], radius = verdicts(index, index, point_styles, ids, k)
-        after.radius[ids] = np.fmax(radius, before.radius[ids])
+        after.radius[ids] = np.maximum(radius, before.radius[ids])
     return after
 
 
@@ -123,10 +124,10 @@ def verdicts(
     point_styles: NDArray[np.integer],
     ids: NDArray[np.intp],
     k: int,
-    spare: int = 2,
+    found: Neighbours | None = None,
 ) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
-    """Keep flags and radii for `ids`, from their k + `spare` nearest points."""
-    found = index.search(points[ids], k + spare)
+    """Keep flags and radii for `ids`, from their more than k nearest points if already `found`."""
+    found = found or index.search(points[ids], k + 2)
     others = np.where(found.ids == ids[:, None], np.inf, found.distances)
     foreign = (point_styles[found.ids] != point_styles[ids, None]) & (found.ids >= 0)
     to_kth = np.sort(others, axis=1)[:, k - 1]
@@ -136,7 +137,8 @@ def verdicts(
     # A tie that runs off the end of the list may hide a point of another style.
     tied = keep & (found.distances[:, -1] <= to_kth) & np.isfinite(to_kth)
     if tied.any():
-        keep[tied], radius[tied] = verdicts(index, points, point_styles, ids[tied], k, spare * 8)
+        further = index.search(points[ids[tied]], 4 * found.ids.shape[1])
+        keep[tied], radius[tied] = verdicts(index, points, point_styles, ids[tied], k, further)
     return keep, radius
 
 

@@ -1,7 +1,7 @@
 """The baselines: one Gabor or GIST vector a character, and plain nearest neighbours."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
@@ -76,7 +76,12 @@ class TextureLibrary:
 
 def _magnitudes(glyph: Glyph) -> Vector:
     """(32, 64, 64) magnitudes of the filter responses, by wavelength and then orientation."""
-    ink = cv2.resize(glyph.ink, (SIDE, SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
+    return _filtered(cv2.resize(glyph.ink, (SIDE, SIDE), interpolation=cv2.INTER_AREA).tobytes())
+
+
+@lru_cache(maxsize=1)  # Both features are asked of each glyph in turn.
+def _filtered(pixels: bytes) -> Vector:
+    ink = np.frombuffer(pixels, np.uint8).reshape(SIDE, SIDE).astype(np.float32)
     responses = fft.ifft2(fft.fft2(ink) * _filter_bank(), overwrite_x=True)
     return np.asarray(np.abs(responses), np.float32)
 

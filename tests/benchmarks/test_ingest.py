@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+import redis
+from sqlalchemy import create_engine, inspect, text
+
+from calliindex.benchmarks import ingest_scale, search_similar
+from calliindex.benchmarks.dataset import load_samples
+from calliindex.benchmarks.ingest_images import write_archive
+from tests.support import styled_folder
+
+
+@pytest.fixture
+def ingest(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("CALLIINDEX_WORKERS", "1")
+    source = styled_folder(tmp_path / "source")
+    return lambda *options: cli("benchmark", "ingest", "--source", source, "--json", *options)
+
+
+def tables_of(url):
+    engine = create_engine(url)
+    try:
+        return inspect(engine).get_table_names()
+    finally:
+        engine.dispose()
+
+
+def test_distorted_images_all_differ_and_keep_their_styles(tmp_path):
+    real = load_samples(styled_folder(tmp_path / "source"))
+    made = load_samples(write_archive(real, range(3, 21), tmp_path / "made.zip"))
+    assert len({sample.data for sample in made}) == 18
+    assert sum(sample.style == "seal" for sample in made) == 9
+
+
+def test_a_library_is_grown_added_to_and_kept(ingest, tmp_path, home, monkeypatch):
+    monkeypatch.setattr(ingest_scale, "in_fresh_process", lambda call, *given: call(*given))
+    monkeypatch.setattr(ingest_scale, "_QUERY_RUNS", 1)
+    result = ingest("--protocol", "scale", "--characters", 20, "--keep", tmp_path / "kept")
+    sizes, _, flags, queries = (table["rows"] for table in result.record["tables"])
+    assert [row["characters"] for row in sizes] == [2, 20]
+    assert [row["characters"] for row in queries] == [2, 21]
+    assert flags[0]["share that agree"] == 1
+    assert "A cold query" in result.err
+    assert (tmp_path / "kept/library.sqlite3").exists()
+    assert not list(home.iterdir())
+
+
+def test_rates_leave_the_servers_empty(ingest, postgres_url, redis_url):
+    servers = ("--database-url", postgres_url, "--broker-url", redis_url)
+    (table,) = ingest("--protocol", "rates", "--rate-images", 4, *servers).record["tables"]
+    assert [row["runner"] for row in table["rows"]] == ["bare loop", *["embedded"] * 2, "Celery"]
+    assert tables_of(postgres_url) == []
+    assert redis.Redis.from_url(redis_url).dbsize() == 0
+
+
+def test_servers_and_folders_in_use_are_refused(ingest, postgres_url, redis_url, tmp_path):
+    servers = ("--database-url", postgres_url, "--broker-url", redis_url)
+    redis.Redis.from_url(redis_url).set("theirs", 1)
+    assert "has keys" in ingest(*servers).err
+    engine = create_engine(postgres_url)
+    with engine.begin() as connection:
+        connection.execute(text("CREATE TABLE theirs (id int)"))
+    engine.dispose()
+    assert "has tables" in ingest(*servers).err
+    assert tables_of(postgres_url) == ["theirs"]
+    assert "is not empty" in ingest("--keep", tmp_path).err
+
+
+def test_similar_search_is_measured_beside_exact_search():
+    vectors = np.random.default_rng(0).standard_normal((1050, 128), np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    assert len(np.unique(search_similar.multiply(vectors[:50], 300), axis=0)) == 300
+    (table,) = search_similar.run(vectors[:50], vectors[50:], 300).tables
+    assert [row["recall@10"] for row in table.rows] == [1, 1]

@@ -1,0 +1,117 @@
+"""The paths that only a large library takes, made reachable by lowering the size they start at."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+from sqlalchemy import select
+
+from calliindex.search import ivf, layered
+from calliindex.services import labels, library_mirror, refilter
+from calliindex.services.delivery import Options
+from calliindex.services.index_similar import open_hands
+from calliindex.services.intake import take_in
+from calliindex.services.library import open_library
+from calliindex.services.library_entries import join_points, number_styles, read_entries
+from calliindex.store import index_cache
+from calliindex.store.index_cache import IndexCache
+from calliindex.store.models import Character, Image
+from calliindex.style.filter import judge
+from calliindex.vocabulary import Level, Search
+from tests.support import drain, sample_images, styled_folder, with_settings, write_files
+
+
+@pytest.fixture
+def large(context, tmp_path, monkeypatch):
+    monkeypatch.setattr(ivf, "EXACT_BELOW", 16)
+    for module in (layered, library_mirror, refilter):
+        monkeypatch.setattr(module, "COMPACT_AT_SHARE", 0.5)
+    take_in(context, [str(styled_folder(tmp_path / "first", 9))], Options())
+    drain(context)
+    return context
+
+
+def opened(context):
+    with context.database.read() as session:
+        return open_library(session, context.settings), read_entries(session)
+
+
+def remove(context, count):
+    with context.database.write() as session:
+        images = session.scalars(select(Image.id).order_by(Image.id).limit(count)).all()
+        labels.remove_images(session, images)
+    drain(context)
+
+
+def add_relabel_and_remove(context, folder):
+    write_files(folder, {"cursive/a.png": sample_images("cursive")[0]})
+    take_in(context, [str(folder)], Options())
+    drain(context)
+    labels.set_style(context, [5], "running")
+    remove(context, 1)
+
+
+def assert_finds_just_the_kept_points(context):
+    library, entries = opened(context)
+    kept = np.concatenate([entry.sift[entry.keep] for entry in entries])
+    styles = [entry.style for entry in entries for _ in range(entry.keep.sum())]
+    found = library.sift.index.search(kept, 1)
+    assert len(library.sift.index) == len(kept) == library.version.kept
+    assert not found.distances.any()
+    assert [library.sift.styles[n] for n in library.sift.point_styles[found.ids[:, 0]]] == styles
+    assert sorted(library.character_ids) == sorted(entry.character_id for entry in entries)
+    return library
+
+
+def test_small_changes_reuse_the_fixed_layer_and_nearly_equal_a_rebuild(large, tmp_path):
+    fixed = (opened(large)[0].mirror.index.fixed.folder / "points.npy").stat()
+    add_relabel_and_remove(large, tmp_path / "more")
+    index = assert_finds_just_the_kept_points(large).mirror.index
+    assert os.path.samestat((index.fixed.folder / "points.npy").stat(), fixed)
+    entries = opened(large)[1]
+    exact = judge(join_points(entries), number_styles(entries)[1], 1, Search.LINEAR).keep
+    assert np.mean(np.concatenate([entry.keep for entry in entries]) == exact) > 0.99
+
+    with large.database.read() as session:
+        hands = open_hands(large, session, Level.CHARACTER)
+        characters = session.scalars(select(Character.id).order_by(Character.id)).all()
+    found = hands.index.search(hands.points[np.arange(1)], 18).ids[0]
+    assert len(hands.keys) == 19
+    assert sorted(hands.keys[found]) == characters
+
+
+def test_a_host_with_old_files_or_none_catches_up(large, tmp_path, home):
+    other = with_settings(large, home=tmp_path / "other")
+    opened(other)
+    add_relabel_and_remove(large, tmp_path / "more")
+    assert len(assert_finds_just_the_kept_points(other).mirror.index.recent.points)
+    shutil.rmtree(home / "indexes")
+    assert not len(assert_finds_just_the_kept_points(large).mirror.index.recent.points)
+
+
+def test_removed_points_leave_the_files_at_compaction(large):
+    remove(large, 1)
+    assert not opened(large)[0].mirror.index.live.all()
+    remove(large, 12)
+    library = assert_finds_just_the_kept_points(large)
+    assert len(library.mirror.index.live) == library.version.points
+
+
+def test_silent_damage_to_a_large_file_is_found_by_a_full_read(home, monkeypatch):
+    monkeypatch.setattr(index_cache, "_READ_ON_OPENING_BYTES", 0)
+    cache = IndexCache(home, "kind")
+
+    def write(folder):
+        (folder / "file").write_text("whole")
+        os.utime(folder / "file", (1, 1))
+
+    def load(folder):
+        return (folder / "file").read_text()
+
+    with cache.lock():
+        file = cache.put(1, "token", write) / "file"
+    file.write_text("wrong")
+    os.utime(file, (1, 1))
+    assert cache.find(1, "token") is None
+    assert cache.open(1, "token", write, load) == "whole"
