@@ -3,10 +3,11 @@
 The tables are reflected, so that a library can be backed up before it is upgraded.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import JSON, Connection, MetaData, RowMapping, Table, func, insert, select, text
+from sqlalchemy import JSON, Connection, MetaData, Table, func, insert, select, text
 from sqlalchemy.exc import DataError, IntegrityError
 
 from calliindex.errors import CalliindexError
@@ -38,14 +39,15 @@ class Snapshot:
         last_ids = {name: _last_id(connection, table) for name, table in tables.items()}
         return cls(database, connection, revision, tables, last_ids)
 
-    def batches(self, name: str) -> Iterator[Sequence[RowMapping]]:
+    def batches(self, name: str) -> Iterator[list[dict[str, Any]]]:
         if name not in self.tables:
             raise CalliindexError(f"The library is damaged: it has no table {name}.")
         size = _CHUNKS_AT_ONCE if name == OriginalChunk.__tablename__ else _ROWS_AT_ONCE
         query = select(self.tables[name]).execution_options(yield_per=size)
         # Or a failure here would be laid to the database that is being written.
         with self.database.explaining_failures(), self.connection.execute(query) as rows:
-            yield from rows.mappings().partitions()
+            for batch in rows.partitions():
+                yield [row._asdict() for row in batch]
 
 
 def copy_rows(snapshot: Snapshot, target: Connection) -> None:

@@ -14,6 +14,7 @@ from calliindex.errors import UnavailableError, UsageError
 from calliindex.settings import Settings
 
 _URL_SETTING = "CALLIINDEX_DATABASE_URL"
+_NOT_PERMITTED = "42501"
 _CONNECT_ADVICE = {
     "password": "check the user name and password in {}",
     "does not exist": "create the database and user that {} names",
@@ -73,8 +74,13 @@ class Database:
         """Turn this database's own failures, but not a statement's, into plain messages."""
         try:
             yield
-        except (DataError, IntegrityError, ProgrammingError):
-            raise
+        except (DataError, IntegrityError, ProgrammingError) as error:
+            if getattr(error.orig, "sqlstate", None) != _NOT_PERMITTED:
+                raise
+            raise UnavailableError(
+                f"The database refused ({str(error.orig).splitlines()[0]}); "
+                f"make the user in {self._named_by} its owner."
+            ) from None
         except DBAPIError as error:
             raise UnavailableError(self._explain(str(error.orig), connected=True)) from None
 

@@ -1,14 +1,16 @@
+import resource
+import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
-from sqlalchemy import func, make_url, select
+from sqlalchemy import func, make_url, select, text
 
 from calliindex.services import backup_rows
 from calliindex.services.context import open_context
-from calliindex.store import queue
+from calliindex.store import queue, schema
 from calliindex.store.models import Base, Character, Job, JobKind, Location
-from tests.support import sample_images, styled_folder, write_files
+from tests.support import run_process, sample_images, styled_folder, write_files
 
 
 @pytest.fixture
@@ -131,6 +133,35 @@ def test_nothing_is_overwritten(each_database, cli, backup):
     assert (backup.read_bytes(), rows()) == (content, before)
 
 
+NEXT_MIGRATION = """
+from alembic import op
+revision, down_revision = "9000", "{}"
+def upgrade():
+    op.execute("CREATE TABLE later AS SELECT id FROM images")
+"""
+
+
+def test_a_library_is_backed_up_before_an_upgrade_and_migrated_on_restore(
+    cli, backup, switch, monkeypatch, tmp_path
+):
+    config = schema.alembic_config
+    scripts = shutil.copytree(config(None).get_main_option("script_location"), tmp_path / "next")
+    (scripts / "versions/9000.py").write_text(NEXT_MIGRATION.format(schema.HEAD))
+
+    def next_config(connection):
+        changed = config(connection)
+        changed.set_main_option("script_location", str(scripts))
+        return changed
+
+    monkeypatch.setattr(schema, "alembic_config", next_config)
+    monkeypatch.setattr(schema, "HEAD", "9000")
+    assert "older" in cli("status").err
+    assert cli("db", "backup", tmp_path / "old").code == 0
+    switch("postgresql")
+    assert cli("db", "restore", tmp_path / "old").code == 0
+    assert scalar(text("SELECT count(*) FROM later")) == 2
+
+
 def change(file, statement):
     with closing(sqlite3.connect(file)) as connection, connection:
         connection.execute(statement)
@@ -162,9 +193,26 @@ def test_a_bad_backup_is_refused_and_leaves_the_target_usable(cli, backup, switc
 def test_a_wrong_target_url_is_named_without_its_password(cli, backup, postgres_url):
     url = make_url(postgres_url)
     for wrong in (url.set(password="hunter2"), url.set(database="hunter2"), "hunter2://"):
-        text = wrong if isinstance(wrong, str) else wrong.render_as_string(hide_password=False)
-        result = cli("db", "copy", text)
+        given = wrong if isinstance(wrong, str) else wrong.render_as_string(hide_password=False)
+        result = cli("db", "copy", given)
         assert result.code
         assert "the URL" in result.err
         assert "hunter2" not in result.err
         assert url.password not in result.err
+
+
+def test_a_user_who_may_not_make_tables_is_told_so(cli, backup, postgres_server, postgres_url):
+    url = make_url(postgres_url)
+    postgres_server.execute(f"CREATE USER {url.database} PASSWORD '{url.password}'")
+    result = cli("db", "copy", url.set(username=url.database).render_as_string(False))
+    assert (result.code, "permission denied" in result.err) == (1, True)
+
+
+def test_a_backup_that_fills_its_disk_leaves_nothing(backup):
+    limit = (backup.stat().st_size // 2,) * 2
+    result = run_process(
+        *("db", "backup", backup.with_name("second")),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit),
+    )
+    assert (result.code, "second" in result.err) == (1, True)
+    assert list(backup.parent.iterdir()) == [backup]

@@ -104,7 +104,6 @@ def test_a_full_disk_is_one_sentence_and_loses_nothing(folder, undisturbed):
             folder,
             preexec_fn=lambda limit=limit: resource.setrlimit(resource.RLIMIT_FSIZE, limit),
         )
-        print(kilobytes, result)
         assert result.code == 1
         assert result.err.splitlines()[-1].startswith("Cannot use")
     assert run_process("enqueue", folder).code == 0
