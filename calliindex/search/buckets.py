@@ -133,7 +133,8 @@ class Buckets:
         options: Any = faiss.SearchParametersIVF()
         options.nprobe = probes
         if bitmap is not None:
-            options.sel = selector = faiss.IDSelectorBitmap(bitmap)  # noqa: F841 (must stay alive)
+            selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
+            options.sel = selector  # The name keeps it alive; FAISS holds only a pointer.
         shape = (len(vectors), length)
         scores, ids = np.empty(shape, np.float32), np.empty(shape, np.int64)
         asked, *rest = map(faiss.swig_ptr, (vectors, probed, distances, scores, ids))

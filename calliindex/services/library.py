@@ -46,7 +46,7 @@ def open_library(session: Session, settings: Settings) -> OpenLibrary | None:
         if is_mirrored:
             earlier = cache.latest()
             mirror = earlier and Mirror.load(earlier / "mirror").caught_up(session)
-            write_mirror(mirror or Mirror.of(read_entries(session)), folder)
+            write_mirror(mirror or Mirror.read(session), folder)
         else:
             write_plain(settings.search, read_entries(session), session.get(HashModel, 1), folder)
 

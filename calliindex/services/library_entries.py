@@ -1,7 +1,8 @@
 """The SIFT library's rows in SQL, as arrays."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from calliindex.store.models import Character, Descriptor, Image, Label, Library
 from calliindex.store.sql import chunked
 from calliindex.style.filter import Judgement
 from calliindex.vocabulary import style_order
+
+_BLOCK = 8_192
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +58,7 @@ def read_entries(session: Session, character_ids: Sequence[int] | None = None) -
         for query in queries
         for row in session.execute(query)
     )
-    return sorted(entries, key=lambda entry: entry.rank)
+    return sorted(in_blocks(entries), key=lambda entry: entry.rank)
 
 
 def differences(session: Session, described_by: str) -> tuple[list[int], list[int]]:
@@ -92,6 +95,20 @@ def new_entries(session: Session, character_ids: Sequence[int], revision: int) -
             yield Entry(
                 id_, revision, rank, str(style), points, pending.keep, pending.radius, b"", encoding
             )
+
+
+def in_blocks(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """With their points in large arrays, whose memory goes back to the system when freed."""
+    entries = iter(entries)
+    while block := list(islice(entries, _BLOCK)):
+        yield from sharing(join_points(block), block)
+
+
+def sharing(points: Points, entries: Sequence[Entry]) -> list[Entry]:
+    """The entries as views of their joined points, so that these are not held twice."""
+    return [
+        replace(one, sift=own) for one, own in zip(entries, split(points, entries), strict=True)
+    ]
 
 
 def join_points(entries: Sequence[Entry]) -> Points:

@@ -67,11 +67,16 @@ class Mirror:
     verdicts: Judgement
 
     @classmethod
-    def of(cls, entries: Sequence[Entry], index: LayeredIndex | None = None) -> Self:
-        """`index`, if there is one already, holds just these entries' points."""
-        if index is None:
-            index = LayeredIndex.build(join_points(entries))
+    def of(cls, entries: Sequence[Entry], index: LayeredIndex) -> Self:
         return cls(Characters.of(entries), index, join_verdicts(entries))
+
+    @classmethod
+    def read(cls, session: Session) -> Self:
+        entries = read_entries(session)
+        characters, verdicts = Characters.of(entries), join_verdicts(entries)
+        points = join_points(entries)
+        del entries  # Indexing needs the memory.
+        return cls(characters, LayeredIndex.build(points), verdicts)
 
     @classmethod
     def load(cls, folder: Path) -> Self:

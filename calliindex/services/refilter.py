@@ -18,11 +18,13 @@ from calliindex.services.feature_version import feature_version
 from calliindex.services.library_entries import (
     Entry,
     differences,
+    in_blocks,
     join_points,
     join_verdicts,
     new_entries,
     number_styles,
     read_entries,
+    sharing,
     split,
 )
 from calliindex.services.library_mirror import Mirror
@@ -173,13 +175,12 @@ def _filter_all(
     entries = read_entries(session)
     departed = join_points([entry for entry in entries if entry.character_id in gone])
     entries = [entry for entry in entries if entry.character_id not in gone]
-    entries += new_entries(session, wanted, revision)
+    entries += in_blocks(new_entries(session, wanted, revision))
     entries.sort(key=lambda entry: entry.rank)
     if not entries:
         return Filtered([], [], 0, 0, lambda _: None)
     points, styles = join_points(entries), number_styles(entries)[1]
-    # Views of the one array, so that the points are not held twice.
-    entries = [replace(e, sift=p) for e, p in zip(entries, split(points, entries), strict=True)]
+    entries = sharing(points, entries)
 
     index = LayeredIndex.build(points) if settings.search == Search.IVF else None
     pending, k = Judgement.pending(len(points)), settings.filter_k
