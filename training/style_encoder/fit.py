@@ -19,7 +19,7 @@ from training.style_encoder.sampling import NO_HAND, chances, hands
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 1560
+    steps: int = 1450
     batch: int = 48
     side: int = 80
     depths: tuple[int, int, int] = (1, 2, 2)
