@@ -1,6 +1,5 @@
 """An inverted file that can change cheaply: a large fixed layer, a small recent one, and a mask."""
 
-import math
 import os
 import shutil
 from dataclasses import dataclass, replace
@@ -21,6 +20,17 @@ COMPACT_AT_SHARE = 0.1
 """Build anew, with new centres, once this share of the fixed layer has been added or removed."""
 
 Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much harder than usual to search."""
+
+    probe_factor: int = 1
+    extra_candidates: int = 0
+
+
+_USUAL = Effort()
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +62,14 @@ class Layer:
         if self.buckets:
             self.buckets.save(folder)
 
-    def search(self, queries: Points, k: int, bitmap: NDArray[np.uint8], effort: int) -> Neighbours:
+    def search(
+        self, queries: Points, k: int, bitmap: NDArray[np.uint8], effort: Effort
+    ) -> Neighbours:
         """Search the points whose bit is set, of which there are at least k."""
         found, size = Neighbours.none(len(queries), k), len(self.points)
         if self.buckets:
-            length = ivf.shortlist_length(size, k) * math.isqrt(effort)
-            probes = ivf.probe_count(size) * effort
+            length = ivf.shortlist_length(size, k) + effort.extra_candidates
+            probes = ivf.probe_count(size) * effort.probe_factor
             candidates = self.buckets.shortlist(queries.astype(np.float32), probes, length, bitmap)
             found = rerank(self.points, queries, candidates, k)
         short = found.ids[:, -1] < 0
@@ -76,8 +88,7 @@ class LayeredIndex(Index):
     recent: Layer
     live: Mask
     """By row. Only these are ever found."""
-    effort: int = 1
-    """Multiplies the buckets probed."""
+    effort: Effort = _USUAL
 
     @classmethod
     def build(cls, points: Points) -> Self:
@@ -127,7 +138,7 @@ class LayeredIndex(Index):
         ]
 
     def _search(self, queries: Points, k: int) -> Neighbours:
-        efforts = (self.effort, math.isqrt(self.effort))  # A small layer needs fewer probes.
+        efforts = (self.effort, replace(self.effort, probe_factor=1))  # The recent one is small.
         found = [
             (layer.search(queries, min(k, count), bitmap, effort), first)
             for (layer, first, bitmap, count), effort in zip(self._parts, efforts, strict=True)

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from calliindex.errors import EmptyLibraryError
 from calliindex.search.base import Points
-from calliindex.search.layered import LayeredIndex
+from calliindex.search.layered import Effort, LayeredIndex
 from calliindex.services.context import Context
 from calliindex.services.describe import encoding_from, mean_hand
 from calliindex.services.feature_version import embedding_version
@@ -29,8 +29,8 @@ from calliindex.style.examples import quantise
 from calliindex.threads import search_threads
 from calliindex.vocabulary import Level
 
-EFFORT = 6
-"""A person sees each miss here, where a vote among many points hides it."""
+EFFORT = Effort(probe_factor=3, extra_candidates=360)
+"""Characters of one hand lie closer together than their codes can tell apart."""
 
 
 @dataclass(frozen=True)

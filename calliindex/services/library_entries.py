@@ -106,7 +106,8 @@ def in_blocks(entries: Iterable[Entry]) -> Iterator[Entry]:
 
 def sharing(points: Points, entries: Sequence[Entry]) -> list[Entry]:
     """The entries as views of their joined points, so that these are not held twice."""
-    return [
+    parts = zip(entries, split(points, entries), strict=True)
+    return [replace(entry, sift=own) for entry, own in parts]
         replace(one, sift=own) for one, own in zip(entries, split(points, entries), strict=True)
     ]
 

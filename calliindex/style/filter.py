@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 
 from calliindex.search.base import Index, Neighbours, Points
 from calliindex.search.factory import build_index
-from calliindex.search.layered import LayeredIndex
+from calliindex.search.layered import Effort, LayeredIndex
 from calliindex.vocabulary import Search
 
 _BATCH = 65_536
-_EFFORT = 2
+_EFFORT = Effort(probe_factor=2)
 """A vote hides a missed neighbour, but a verdict rests on it."""
 _NEARBY = 12
 """Neighbours of a changed point, beyond 2k, that are checked for having it within their radius."""
