@@ -108,8 +108,6 @@ def sharing(points: Points, entries: Sequence[Entry]) -> list[Entry]:
     """The entries as views of their joined points, so that these are not held twice."""
     parts = zip(entries, split(points, entries), strict=True)
     return [replace(entry, sift=own) for entry, own in parts]
-        replace(one, sift=own) for one, own in zip(entries, split(points, entries), strict=True)
-    ]
 
 
 def join_points(entries: Sequence[Entry]) -> Points:
