@@ -124,12 +124,11 @@ def _write(session: Session, folder: Path, earlier: Hands | None = None) -> None
 def _characters(
     session: Session, ids: NDArray[np.int64], earlier: Hands | None
 ) -> tuple[NDArray[np.int64], LayeredIndex]:
-    """The keys and index of these characters: the earlier ones revised, where that will do."""
-    if earlier and len(earlier.keys):
-        live, new = np.isin(earlier.keys, ids), ids[~np.isin(ids, earlier.keys)]
-        changed = len(earlier.index) - int(np.count_nonzero(live)) + len(new)
-        if earlier.index.has_room(changed) and (new > earlier.keys[-1]).all():
-            return np.r_[earlier.keys, new], earlier.index.revised(live, _embeddings(session, new))
+    """The keys and index of these characters: the earlier ones extended, if none has gone."""
+    if earlier and np.array_equal(earlier.keys, ids[: len(earlier.keys)]):
+        new = ids[len(earlier.keys) :]
+        if earlier.index.has_room(len(new)):
+            return ids, earlier.index.revised(earlier.index.live, _embeddings(session, new))
     return ids, LayeredIndex.build(_embeddings(session, ids))
 
 

@@ -73,12 +73,22 @@ def test_small_changes_reuse_the_fixed_layer_and_nearly_equal_a_rebuild(large, t
     exact = judge(join_points(entries), number_styles(entries)[1], 1, Search.LINEAR).keep
     assert np.mean(np.concatenate([entry.keep for entry in entries]) == exact) > 0.99
 
-    with large.database.read() as session:
-        hands = open_hands(large, session, Level.CHARACTER)
-        characters = session.scalars(select(Character.id).order_by(Character.id)).all()
-    found = hands.index.search(hands.points[np.arange(1)], 18).ids[0]
-    assert len(hands.keys) == 19
-    assert sorted(hands.keys[found]) == characters
+
+def test_the_similar_index_is_extended_and_forgets_a_removed_image_at_once(large, tmp_path):
+    def recent_count():
+        with large.database.read() as session:
+            hands = open_hands(large, session, Level.CHARACTER)
+            characters = session.scalars(select(Character.id).order_by(Character.id)).all()
+        found = hands.index.search(hands.points[np.arange(len(hands.keys))], 1)
+        assert hands.keys[found.ids[:, 0]].tolist() == characters
+        return len(hands.index.recent.points)
+
+    write_files(tmp_path / "more", {"cursive/a.png": sample_images("cursive")[0]})
+    take_in(large, [str(tmp_path / "more")], Options())
+    drain(large)
+    assert recent_count() == 1
+    remove(large, 1)
+    assert recent_count() == 0
 
 
 def test_a_host_with_old_files_or_none_catches_up(large, tmp_path, home):
