@@ -1,6 +1,6 @@
 """Browsing the collection: selections of images, and the names that they are grouped under."""
 
-from collections import defaultdict
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, Text, cast, func, select
 from sqlalchemy.orm import Session
 
 from calliindex.services.catalogue_cache import remembered
@@ -23,6 +23,7 @@ PAGE_SIZE = 48
 _STYLE = func.coalesce(Label.style, ImagePrediction.style)
 _ITS_PREDICTION = ImagePrediction.image_id == Label.image_id
 Ids = NDArray[np.int64]
+_NO_IDS = np.empty(0, np.int64)
 
 
 class Grouping(StrEnum):
@@ -87,11 +88,13 @@ class Group:
 
 
 def browse(context: Context, selection: Selection, after: int = 0) -> Shelf:
-    """The images that follow the id `after`. Arrivals and removals never shift a page."""
-    any_style = replace(selection, style=None)
-    by_style = remembered(context.database, any_style, partial(_ids_by_style, any_style))
-    ids = by_style.get(selection.style, np.empty(0, np.int64))
-    start = int(np.searchsorted(ids, after, side="right"))
+    """The images that follow the id `after`: in order of arrival, or within a work by path."""
+    by_style = _listed(context, replace(selection, style=None))
+    ids = by_style.get(selection.style, _NO_IDS)
+    if selection.work:
+        start = _place(ids, after) + 1
+    else:
+        start = int(np.searchsorted(ids, after, side="right"))
     shown = ids[start : start + PAGE_SIZE].tolist()
     previous = int(ids[start - PAGE_SIZE - 1]) if start > PAGE_SIZE else 0
     return Shelf(
@@ -124,16 +127,19 @@ def neighbours_in_work(context: Context, card: Card) -> tuple[str | None, str | 
     """The hashes of the images before and after this one in its work."""
     if card.work is None:
         return None, None
-    others = select(Image.sha256).join(Label).where(Label.work == card.work).limit(1)
+    ids = _listed(context, Selection(work=card.work))[None]
+    place = _place(ids, card.id)
     with context.database.read() as session:
-        return (
-            session.scalar(others.where(Label.image_id < card.id).order_by(Label.image_id.desc())),
-            session.scalar(others.where(Label.image_id > card.id).order_by(Label.image_id)),
+        before, after = (
+            session.get(Image, int(ids[other])) if 0 <= other < len(ids) else None
+            for other in (place - 1, place + 1)
         )
+    return (before.sha256 if before else None), (after.sha256 if after else None)
 
 
 def cards(context: Context, image_ids: Sequence[int]) -> list[Card]:
-    return _cards(context, Image.id.in_(image_ids))
+    found = {card.id: card for card in _cards(context, Image.id.in_(image_ids))}
+    return [found[image_id] for image_id in image_ids if image_id in found]
 
 
 def cards_by_hash(context: Context, hashes: Sequence[str]) -> dict[str, Card]:
@@ -147,15 +153,31 @@ def _cards(context: Context, which: ColumnElement[bool]) -> list[Card]:
         .join(Label, Label.image_id == Image.id)
         .outerjoin(ImagePrediction, _ITS_PREDICTION & Label.style.is_(None))
         .where(which)
-        .order_by(Image.id)
     )
     with context.database.read() as session:
         return [Card(*row) for row in session.execute(query)]
 
 
+def _listed(context: Context, selection: Selection) -> dict[str | None, Ids]:
+    return remembered(context.database, selection, partial(_ids_by_style, selection))
+
+
+def _place(ids: Ids, image_id: int) -> int:
+    return int(next(iter(np.flatnonzero(ids == image_id)), -1))
+
+
+def _in_reading_order(session: Session, work: str) -> Ids:
+    """By path, with page 2 before page 10. Ids follow hashes, which would shuffle a book."""
+    rows = session.execute(select(Image.id, FIRST_PATH).join(Label).where(Label.work == work))
+    padded = [(re.sub("[0-9]+", lambda n: n[0].zfill(20), path or ""), id_) for id_, path in rows]
+    return np.array([id_ for _, id_ in sorted(padded)], np.int64)
+
+
 def _ids_by_style(selection: Selection, session: Session) -> dict[str | None, Ids]:
-    """Sorted ids for each style, and under None all of them."""
-    query = select(Label.image_id, _STYLE).outerjoin(ImagePrediction, _ITS_PREDICTION)
+    """The ids in order for each style, and under None all of them."""
+    # One string a style is several times quicker to fetch than one row an image.
+    joined = func.aggregate_strings(cast(Label.image_id, Text), ",")
+    query = select(_STYLE, joined).select_from(Label).outerjoin(ImagePrediction, _ITS_PREDICTION)
     if selection.writer:
         query = query.where(Label.writer == selection.writer)
     if selection.work:
@@ -168,12 +190,15 @@ def _ids_by_style(selection: Selection, session: Session) -> dict[str | None, Id
             Label.work.icontains(selection.q, autoescape=True)
             | Label.character.icontains(selection.q, autoescape=True)
         )
-    found: dict[str | None, list[int]] = defaultdict(list, {None: []})
-    for image_id, style in session.connection().execute(query).all():
-        found[None].append(image_id)
-        if style:
-            found[style].append(image_id)
-    return {style: np.sort(np.array(ids, np.int64)) for style, ids in found.items()}
+    found: dict[str | None, Ids] = {
+        style: np.sort(np.fromstring(ids, np.int64, sep=","))
+        for style, ids in session.execute(query.group_by(_STYLE))
+    }
+    found[None] = np.sort(np.concatenate([_NO_IDS, *found.values()]))
+    if selection.work:
+        order = _in_reading_order(session, selection.work)
+        return {style: order[np.isin(order, ids)] for style, ids in found.items()}
+    return found
 
 
 def _groups(grouping: Grouping, session: Session) -> list[Group]:

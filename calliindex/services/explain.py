@@ -22,7 +22,6 @@ _EXAMPLES_SHOWN = 4
 
 @dataclass(frozen=True)
 class Example:
-    character_id: int
     pixels: Pixels
     style: str
     likeness: float
@@ -110,4 +109,4 @@ def _examples(context: Context, recogniser: Recogniser, glyph: Glyph) -> Iterato
             character_id = int(recogniser.library.character_ids[place])
             if place >= 0 and (pixels := character_pixels(session, character_id)) is not None:
                 style = examples.styles[examples.style_numbers[place]]
-                yield Example(character_id, pixels, style, float(similarity))
+                yield Example(pixels, style, float(similarity))

@@ -140,6 +140,19 @@ def test_paging_visits_each_image_once_and_counts_only_once(embedded, cli, tmp_p
     assert all("WHERE images.id IN" in sql for sql in on_labels)
 
 
+def test_a_work_is_in_the_order_of_its_pages(context, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalogue, "PAGE_SIZE", 3)
+    pages = {f"p{number}.png": data for number, data in zip((1, 2, 9, 10, 11), SEAL, strict=False)}
+    sheet = "\n".join(["path,style,work", *(f"{name},seal,Book" for name in pages)])
+    cli("enqueue", write_files(tmp_path, pages | {"labels.csv": sheet}))
+    client, order = client_of(context), list(map(sha, pages.values()))
+    first = client.get("/?work=Book")
+    assert shown(first) + shown(follow(client, first, "next")) == order
+    for place, image in enumerate(order):
+        links = re.findall(r'/images/(\w+)">[^<]*image', client.get(f"/images/{image}").text)
+        assert links == order[max(0, place - 1) : place] + order[place + 1 : place + 2]
+
+
 def test_what_others_wrote_stays_text_and_originals_are_downloads(embedded, cli, tmp_path):
     data = SEAL[0] + b"<script>alert(1)</script>"
     sheet = (
