@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from calliindex.writer.habits import OUTLINE, describe
+from calliindex.imaging.outline_histograms import OUTLINE
+from calliindex.writer.habits import describe
 from calliindex.writer.habits_space import TEXT_AXES
 
 Mask = NDArray[np.uint8]

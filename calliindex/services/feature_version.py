@@ -14,7 +14,8 @@ GLYPH_VERSION = 1
 @functools.cache
 def embedding_version() -> str:
     """Reads the weights without loading them, so that asking costs nothing."""
-    weights = (resources.files("calliindex.style") / "weights/encoder.onnx").read_bytes()
+    folder = resources.files("calliindex.style") / "weights"
+    weights = (folder / "encoder.onnx").read_bytes() + (folder / "outline.npz").read_bytes()
     return f"glyphs-{GLYPH_VERSION}-encoder-{hashlib.sha256(weights).hexdigest()[:12]}"
 
 

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from calliindex.writer.habits import OUTLINE
+from calliindex.imaging.outline_histograms import OUTLINE
 from calliindex.writer.habits_noise import Noise, log_ratios
 from calliindex.writer.habits_space import Space
 

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from calliindex.imaging.outline import Floats
 from calliindex.writer.auto_character import squared_distances
-from calliindex.writer.habits_contour import Floats
 from calliindex.writer.habits_space import Space
 
 _PRIOR = (1.5, 0.5)  # Cautious values of the two fields.

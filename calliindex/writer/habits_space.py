@@ -13,8 +13,8 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from calliindex.writer.habits import OUTLINE
-from calliindex.writer.habits_contour import Floats
+from calliindex.imaging.outline import Floats
+from calliindex.imaging.outline_histograms import OUTLINE
 
 TEXT_AXES = Path(__file__).with_name("habits_text.npy")
 """(axes, OUTLINE): A'A is the covariance among characters in one hand."""

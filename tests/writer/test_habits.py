@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from calliindex.writer.habits import OUTLINE, PLACEMENT, describe
+from calliindex.imaging.outline_histograms import OUTLINE
+from calliindex.writer.habits import PLACEMENT, describe
 from calliindex.writer.habits_model import HabitsModel
 from calliindex.writer.ink import binarise
 from tests.writer.drawn_hands import CHARACTERS, picture, written

@@ -9,17 +9,18 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 
-from calliindex.style.encoder import Encoder
+from calliindex.style.encoder import Encoder, Network
 from training.style_encoder.corpus import Corpus, cached, from_crops, from_pages, join
 from training.style_encoder.export import export
 from training.style_encoder.fit import Recipe, fit
 from training.style_encoder.heads import calibrate, discriminate_hands
 from training.style_encoder.impostors import UNSEEN_IMPOSTORS, from_impostors
 from training.style_encoder.measure import measure
+from training.style_encoder.outline import fit_outline_head
 from training.style_encoder.sampling import validation_groups
 from training.style_encoder.typeset import from_fonts
 
-SHIPPED = Path(__file__).parents[2] / "calliindex/style/weights/encoder.onnx"
+SHIPPED = Path(__file__).parents[2] / "calliindex/style/weights"
 
 log = logging.getLogger("style_encoder")
 
@@ -30,7 +31,7 @@ def arguments() -> argparse.Namespace:
     add("--train", type=Path, required=True, help="labelled crops: a folder or an archive")
     add("--pages", type=Path, required=True, help="labelled pages; only split=train is used")
     add("--fonts", type=Path, required=True, help="the fonts that are not installed")
-    add("--out", type=Path, default=SHIPPED, help="by default, the package's own weights")
+    add("--out", type=Path, default=SHIPPED, help="a folder; by default the package's own")
     add(
         "--work",
         type=Path,
@@ -78,8 +79,11 @@ def main() -> None:
     discriminate_hands(network, training, recipe.side, recipe.seed)
     calibrate(network, unseen, recipe.side)
     model = export(network, recipe.side)
-    options.out.write_bytes(model)
-    log.info("on the groups set aside: %s", measure(Encoder(model), unseen))
+    head = fit_outline_head(Network(model), training, unseen, recipe.seed).to_bytes()
+    options.out.mkdir(parents=True, exist_ok=True)
+    (options.out / "encoder.onnx").write_bytes(model)
+    (options.out / "outline.npz").write_bytes(head)
+    log.info("on the groups set aside: %s", measure(Encoder(model, head), unseen))
 
 
 if __name__ == "__main__":
