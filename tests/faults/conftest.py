@@ -6,7 +6,7 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--faults", type=int, help="How many faults to inject; by default one a kind.")
-    parser.addoption("--fault-seed", type=int, help="Chooses their order and timing.")
+    parser.addoption("--fault-seed", type=int, help="Chooses their order.")
 
 
 @pytest.fixture
