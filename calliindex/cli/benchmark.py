@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from calliindex.benchmarks.ingest_choices import IngestProtocol, SearchProtocol
+from calliindex.benchmarks import recognition_choices
 from calliindex.benchmarks.report import LinePlot, MatrixPlot, Report, Table
 from calliindex.benchmarks.style_choices import Method, Protocol
 from calliindex.benchmarks.writer_choices import WriterProtocol
@@ -107,6 +108,27 @@ def ingest(
     report = benchmark_ingest(
         source, characters, rate_images, protocol or (), database_url, broker_url, keep, announce
     )
+    show(report, out, as_json)
+
+
+@app.command()
+def recognition(
+    test: Annotated[Path, _TEST],
+    train: Annotated[Path | None, _TRAIN] = None,
+    pages: Annotated[Path | None, typer.Option(exists=True, help="Labelled pages.")] = None,
+    dinov2: Annotated[
+        Path | None, typer.Option(exists=True, help="DINOv2-small as ONNX, for comparison.")
+    ] = None,
+    protocol: Annotated[
+        list[recognition_choices.Protocol] | None, typer.Option(help="Only these.")
+    ] = None,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """The default recogniser on characters and pages, its calibration, and similar search."""
+    from calliindex.benchmarks.recognition import benchmark_recognition
+
+    report = benchmark_recognition(train, test, pages, protocols=protocol or (), dinov2=dinov2)
     show(report, out, as_json)
 
 

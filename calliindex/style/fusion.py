@@ -21,7 +21,7 @@ from calliindex.vocabulary import STYLES
 
 __all__ = ["VERSION", "Examples", "Fusion", "quantise", "similarity"]
 
-VERSION = 2
+VERSION = 3
 """Changes whenever the same encoding and library would get another verdict."""
 
 _PLENTY = 1000
@@ -32,14 +32,14 @@ _OVERLAP = 0.15
 """SIFT repeats some of what the encoder saw, so the encoder's weight falls as SIFT's rises."""
 
 _NEIGHBOURS = 12
-_FALLOFF = 0.03
+_FALLOFF = 0.045
 """The drop in cosine over which an example's claim falls by a factor of e."""
-_SAME_HAND = 0.95
-_MARGIN = 0.06
+_SAME_HAND = 0.92
+_MARGIN = 0.09
 """A wary bar is this far above the example's closeness, and at least `_SAME_HAND`."""
-_LIKE_HAND = 0.75
+_LIKE_HAND = 0.55
 """A generous bar is the example's closeness, and at least this."""
-_HIGHEST_BAR = 0.97
+_HIGHEST_BAR = 0.95
 """Below 1, so that an example always claims its own picture."""
 _RAMP = (0.45, 0.8)
 """The shares misread between which an example's bar falls from wary to generous."""

@@ -110,7 +110,9 @@ def test_the_name_follows_the_weights():
     model = WEIGHTS.read_bytes()
     middle = len(model) // 4 * 2
     changed = model[:middle] + bytes([model[middle] ^ 1]) + model[middle + 1 :]
-    assert encoder.Encoder(model).name == encoder.load().name != encoder.Encoder(changed).name
+    head = WEIGHTS.with_name("outline.npz").read_bytes()
+    assert encoder.Encoder(model, head).name == encoder.load().name
+    assert encoder.Encoder(changed, head).name != encoder.load().name
 
 
 def test_the_weights_are_small_and_loaded_once():
