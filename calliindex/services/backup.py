@@ -1,7 +1,6 @@
 """Backing up, restoring and moving a library. A backup is an SQLite file with the same tables."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -15,6 +14,7 @@ from calliindex.services.backup_rows import Snapshot, copy_rows
 from calliindex.settings import Settings
 from calliindex.store import queue, schema
 from calliindex.store.database import Database, database_url, parse_url
+from calliindex.store.index_cache import discard_all
 from calliindex.store.models import LibraryVersion, Version
 from calliindex.store.versions import new_token
 
@@ -38,7 +38,7 @@ def restore(settings: Settings, file: Path) -> None:
     with _snapshot(Database(_url_of(file), is_backup=True)) as snapshot:
         _fill(Database(database_url(settings)), snapshot)
     # They are of the library that was here before, whose versions may be higher.
-    shutil.rmtree(settings.home / "indexes", ignore_errors=True)
+    discard_all(settings.home)
 
 
 def copy_to(settings: Settings, address: str) -> None:

@@ -81,7 +81,7 @@ def prepare(context: Context, _: Sequence[int] = ()) -> Update | Postponed | Non
             version=0, characters=0, filter_k=settings.filter_k
         )
         removed, wanted = differences(session, feature_version(settings))
-        anew = current.filter_k != settings.filter_k
+        anew = current.needs_rebuild or current.filter_k != settings.filter_k
         if not (removed or wanted or anew):
             return None
         changed = len({*removed, *wanted})
@@ -100,6 +100,8 @@ def prepare(context: Context, _: Sequence[int] = ()) -> Update | Postponed | Non
             points=filtered.points,
             kept=filtered.kept,
         )
+        if anew:
+            version.needs_rebuild = False
         if characters:
             library.cache_index(settings, version, filtered.write)
     return Update(version, removed, filtered)

@@ -11,7 +11,8 @@ from calliindex.services.context import Context
 from calliindex.services.enrolment import mark_changed
 from calliindex.services.labels import remove_images
 from calliindex.sources.labelling import tidy_name
-from calliindex.store.models import Label, WriterSample
+from calliindex.store.index_cache import discard_all
+from calliindex.store.models import Label, LibraryVersion, WriterSample
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,10 @@ def remove(context: Context, name: str) -> int:
     with context.database.write() as session:
         theirs = select(Label.image_id).where(Label.writer == require(session, name))
         image_ids = session.scalars(theirs).all()
+        if session.scalar(select(theirs.where(Label.style.is_not(None)).exists())):
+            session.execute(update(LibraryVersion).values(needs_rebuild=True))
         remove_images(session, image_ids)
+    discard_all(context.settings.home)
     return len(image_ids)
 
 

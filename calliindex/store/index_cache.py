@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import tempfile
 import zlib
 from collections.abc import Callable
@@ -106,6 +107,14 @@ class IndexCache:
 
     def _versions(self) -> dict[Path, int]:
         return {folder: int(folder.name.split("-")[0]) for folder in self._root.glob("[0-9]*-*")}
+
+
+def discard_all(home: Path) -> None:
+    """Delete every index on this host, waiting for any that is being built."""
+    for folder in filter(Path.is_dir, (home / "indexes").glob("*")):
+        cache = IndexCache(home, folder.name)
+        with cache.lock():
+            cache.discard_before(sys.maxsize)
 
 
 def _is_whole(folder: Path, thorough: bool = False) -> bool:

@@ -226,6 +226,8 @@ class LibraryVersion(Base):
     """Random. Names this version's index files, which another database's cannot match."""
     described_by: Mapped[str]
     filter_k: Mapped[int]
+    needs_rebuild: Mapped[bool] = mapped_column(default=False)
+    """The next version must be built from nothing, so that its files hold no deleted point."""
     characters: Mapped[int]
     points: Mapped[int] = mapped_column(BigInteger)
     kept: Mapped[int] = mapped_column(BigInteger)

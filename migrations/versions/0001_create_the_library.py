@@ -75,6 +75,7 @@ def upgrade() -> None:
         sa.Column("token", sa.Text(), nullable=False),
         sa.Column("described_by", sa.Text(), nullable=False),
         sa.Column("filter_k", sa.Integer(), nullable=False),
+        sa.Column("needs_rebuild", sa.Boolean(), nullable=False),
         sa.Column("characters", sa.Integer(), nullable=False),
         sa.Column("points", sa.BigInteger(), nullable=False),
         sa.Column("kept", sa.BigInteger(), nullable=False),

@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import select
 
 from calliindex.search import ivf, layered
-from calliindex.services import labels, library_mirror, refilter
+from calliindex.services import labels, library_mirror, refilter, writers
 from calliindex.services.delivery import Options
 from calliindex.services.index_similar import open_hands
 from calliindex.services.intake import take_in
@@ -125,3 +125,19 @@ def test_silent_damage_to_a_large_file_is_found_by_a_full_read(home, monkeypatch
     os.utime(file, (1, 1))
     assert cache.find(1, "token") is None
     assert cache.open(1, "token", write, load) == "whole"
+
+
+def test_no_index_file_keeps_a_point_of_a_removed_writer(large, tmp_path, home):
+    folder = write_files(tmp_path / "theirs", {"a.png": sample_images("cursive")[0]})
+    take_in(large, [str(folder)], Options(style="cursive", writer="Su"))
+    drain(large)
+    (point,) = [entry.sift[0].tobytes() for entry in opened(large)[1] if entry.style == "cursive"]
+
+    def is_on_disk():
+        return any(point in file.read_bytes() for file in (home / "indexes").rglob("*.npy"))
+
+    assert is_on_disk()
+    writers.remove(large, "Su")
+    drain(large)
+    assert not is_on_disk()
+    assert not opened(large)[0].version.needs_rebuild
