@@ -45,7 +45,7 @@ def library_curve(known: Sequence[Reading], unseen: Sequence[Reading]) -> tuple[
         )
         lines[kind] += [(n, min(means)) for n in ([size] if size else SIZES)]
     title = "Small and lopsided libraries"
-    return Table(title, rows), LinePlot(title, "n", "worst mean accuracy", lines, log_x=True)
+    return Table(title, rows), LinePlot(title, "n", "worst mean accuracy", dict(lines), log_x=True)
 
 
 def _libraries(known: Sequence[Reading]) -> Iterator[tuple[str, int, list[Reading]]]:
