@@ -7,6 +7,7 @@ from enum import StrEnum
 
 STYLES = ("seal", "clerical", "standard", "semi-cursive", "cursive")
 ALREADY_STORED = "the image is already in the library"
+REMOVED = "removed from the library"
 NO_WRITING = "no writing found"
 
 # All are dark enough for white text.

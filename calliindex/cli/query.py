@@ -81,7 +81,7 @@ def style(
 
 @app.command()
 def similar(
-    image: Annotated[Path, typer.Argument(help="A character or a page.")],
+    image: Annotated[Path, typer.Argument(help="A character, a page or a folder of them.")],
     top: Annotated[int, typer.Option(min=1, max=1000, help="Hits to list.")] = 10,
     level: Annotated[
         Level, typer.Option(help="What to find; `auto` is like for like.")
@@ -103,13 +103,20 @@ def similar(
 
     with open_context() as context, Failures(as_json) as failures:
         filters = checked_filters(context, style, writer, source, exclude_work or ())
-        try:
-            data = read_file(image, context.settings)
-            hits = similar_to_file(context, data, level, top, filters, other_works, layout)
-        except BadInputError as error:
-            failures.add(str(image), error)
-        else:
-            print_records(hits, ("score", "style", "work", "writer", "path", "image"), as_json)
+        for file in expand([image]):
+            try:
+                data = read_file(file, context.settings)
+                hits = similar_to_file(context, data, level, top, filters, other_works, layout)
+            except BadInputError as error:
+                failures.add(str(file), error)
+                continue
+            if as_json:
+                for hit in hits:
+                    print_json({"query": str(file), **vars(hit)})
+            else:
+                if file != image:
+                    print_line(f"{file}:")
+                print_records(hits, ("score", "style", "work", "writer", "path", "image"), False)
 
 
 app.command()(query_writer.writer)

@@ -64,10 +64,9 @@ def examine(
         try:
             arrival.data = entry.read()
         except BadInputError as error:
-            # The cause may pass, so no stamp is kept and the next scan tries again.
-            return _refused(replace(entry, stamp=""), error)
+            return _refused(entry, error)
         if not arrival.data:
-            return _refused(entry, "the file is empty")
+            return Arrival(entry, outcome=Outcome(JobState.FAILED, "the file is empty"))
         arrival.sha256 = hashlib.sha256(arrival.data).hexdigest()
     if cause := copies.find_disagreement(arrival.sha256, entry.path, arrival.said):
         return _refused(entry, cause)
@@ -77,7 +76,8 @@ def examine(
 
 
 def _refused(entry: Entry, cause: object) -> Arrival:
-    return Arrival(entry, outcome=Outcome(JobState.FAILED, str(cause)))
+    """The cause may pass while the file stays as it is, so no stamp is kept."""
+    return Arrival(replace(entry, stamp=""), outcome=Outcome(JobState.FAILED, str(cause)))
 
 
 class Recorder:
@@ -111,6 +111,7 @@ class Recorder:
             queue.set_bulk(session, self._receipt.is_bulk)
             source_id = locations.put_source(session, self._root, asdict(self._options))
             originals.put(session, {a.sha256: a.data for a in batch if a.sha256 and a.data})
+            locations.forget_removal(session, [a.sha256 for a in batch if a.sha256 and a.data])
             ids = locations.put(session, source_id, sightings)
             queue.record(session, {ids[a.entry.uri]: a.outcome for a in batch if a.outcome})
             queue.request(

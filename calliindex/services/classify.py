@@ -17,6 +17,7 @@ from calliindex.store.models import (
     Descriptor,
     Image,
     ImagePrediction,
+    LibraryVersion,
     Prediction,
 )
 from calliindex.store.queue import Outcome
@@ -33,10 +34,12 @@ class Batch:
 
 def prepare(context: Context, image_ids: Sequence[int]) -> Batch:
     recogniser, current = Recogniser.load(context), feature_version(context.settings)
-    library = recogniser.library
+    library, without_library = recogniser.library, 0
     if library and library.version.described_by != current:
         library = None  # Its next version will find these predictions stale.
     with context.database.read() as session:
+        if (stored := session.get(LibraryVersion, 1)) and not stored.characters:
+            without_library = stored.version
         rows = session.execute(
             select(Character.id, Character.image_id, Character.is_main)
             .add_columns(Descriptor.sift, Descriptor.encoding)
@@ -52,7 +55,7 @@ def prepare(context: Context, image_ids: Sequence[int]) -> Batch:
     )
     made_by = {
         "model": model_name(context.settings),
-        "library_version": library.version.version if library else 0,
+        "library_version": library.version.version if library else without_library,
     }
     batch = Batch({}, defaultdict(list))
     by_role: dict[tuple[int, bool], list[Verdict]] = defaultdict(list)

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from calliindex.errors import UsageError
 from calliindex.imaging.decode import extension
 from calliindex.progress import track
+from calliindex.services import styles
 from calliindex.services.context import Context
 from calliindex.sources.cells import guard
 from calliindex.sources.labelling import SHEET_NAMES, STYLES_NAME
@@ -53,6 +54,8 @@ def write_originals(context: Context, folder: Path) -> int:
     """Fill a new folder that `enqueue` reads back to the same images and labels."""
     if folder.exists() and any(folder.iterdir()):
         raise UsageError(f"{folder} is not empty; name a new folder.")
+    if styles.known(context).find(folder.resolve().name):
+        raise UsageError(f"Name the folder otherwise: {folder.name} would label what is in it.")
     (folder / "images").mkdir(parents=True, exist_ok=True)
     with context.database.read() as session:
         rows = []

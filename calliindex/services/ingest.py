@@ -11,6 +11,7 @@ from calliindex.services.context import Context
 from calliindex.services.descriptions import Decoded, describe_original, insert_descriptions
 from calliindex.services.statements import apply_statement
 from calliindex.store import originals, queue
+from calliindex.store.locations import said_elsewhere
 from calliindex.store.models import (
     Image,
     JobKind,
@@ -81,7 +82,9 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
             outcomes[location.id] = Outcome(JobState.FAILED, cause)
             continue
         is_copy = sha256 not in created and location.applied is None
-        note = apply_statement(location, labels[sha256])
+        note = apply_statement(
+            location, labels[sha256], said_elsewhere(session, location) if is_copy else ()
+        )
         if is_copy:
             reason = "; ".join(filter(None, [ALREADY_STORED, note]))
             outcomes[location.id] = Outcome(JobState.SKIPPED, reason)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum, auto
+from functools import cached_property
 from itertools import islice
 
 from calliindex.errors import BadInputError
@@ -26,7 +27,7 @@ from calliindex.sources.opening import open_source
 from calliindex.store import locations, queue
 from calliindex.store.locations import Known
 from calliindex.store.queue import Outcome
-from calliindex.vocabulary import JobState
+from calliindex.vocabulary import REMOVED, JobState
 
 _MAX_URI_BYTES = 2000  # PostgreSQL cannot index much more.
 
@@ -59,7 +60,7 @@ def take_in(
     for name in names:
         try:
             with open_source(name, context.settings, options.encoding) as source:
-                if further := declared_styles(source):
+                if further := declared_styles(source, options.encoding):
                     terms.styles = styles.declare(context, further)
                 _Walk(context, source, terms, visit, only, receipt, copies).run()
         except BadInputError as error:
@@ -179,13 +180,18 @@ class _Walk:
             is_settled = is_recorded and outcome.state == JobState.SKIPPED
             return None if is_settled else Arrival(entry, outcome=outcome)
         arrival = examine(entry, known, self._labeller, self._copies)
-        if arrival and arrival.sha256 and known:
-            if known.was_removed and known.sha256 == arrival.sha256 and self._visit != Visit.ASKED:
-                return None
-            if known.is_stored and known.sha256 != arrival.sha256:
+        if arrival and arrival.sha256:
+            if self._visit != Visit.ASKED and arrival.sha256 in self._removed:
+                return Arrival(entry, outcome=Outcome(JobState.SKIPPED, REMOVED))
+            if known and known.is_stored and known.sha256 != arrival.sha256:
                 note = f"it replaces image {known.sha256!s:.12}, which stays in the library"
                 self._receipt.notes.append((entry.uri, note))
         return arrival
+
+    @cached_property
+    def _removed(self) -> set[str]:
+        with self._context.database.read() as session:
+            return locations.removed_hashes(session)
 
     def _if_no_scan(self, entry: Entry) -> Outcome | None:
         if entry.uri in self._sheets:

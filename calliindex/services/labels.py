@@ -24,10 +24,11 @@ from calliindex.store.models import (
     JobKind,
     Label,
     Location,
+    RemovedImage,
 )
 from calliindex.store.queue import Outcome
 from calliindex.store.sql import chunked
-from calliindex.vocabulary import JobState
+from calliindex.vocabulary import REMOVED, JobState
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ def remove_images(session: Session, image_ids: Sequence[int]) -> None:
         session.execute(delete(Image).where(Image.id.in_(ids)))
         for sha256 in hashes:
             originals.discard(session, sha256)
-        removed = Outcome(JobState.SKIPPED, "removed from the library")
+            session.merge(RemovedImage(sha256=sha256))
+        removed = Outcome(JobState.SKIPPED, REMOVED)
         queue.record(session, dict.fromkeys(locations, removed))
         queue.cancel(session, ON_IMAGES, ids)
     mark_changed(session)

@@ -22,10 +22,7 @@ def request_outdated(context: Context, session: Session) -> None:
     """Queues nothing when nothing has changed. Label changes queue their own jobs."""
     settings = context.settings
     queue.request(session, JobKind.REDESCRIBE, staleness.undescribed(session, settings))
-    old_samples = select(WriterSample.image_id).where(
-        WriterSample.version != features.VERSION,
-        ~queue.has_job(JobKind.ENROL, WriterSample.image_id),
-    )
+    old_samples = select(WriterSample.image_id).where(WriterSample.version != features.VERSION)
     queue.request(session, JobKind.ENROL, session.scalars(old_samples.distinct()))
     staleness.request_predictions(session, tolerance=0, model=model_name(settings))
     library = session.get(LibraryVersion, 1)

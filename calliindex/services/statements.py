@@ -1,5 +1,6 @@
 """How what is said of a file at one location changes its image's labels."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from calliindex.store.models import Label, Location, Origin
@@ -7,9 +8,12 @@ from calliindex.store.models import Label, Location, Origin
 _NAMES = ("writer", "character", "work")
 
 
-def apply_statement(location: Location, label: Label) -> str | None:
+def apply_statement(
+    location: Location, label: Label, elsewhere: Sequence[dict[str, Any]] = ()
+) -> str | None:
     """Apply only what is newly said, so that repeating a sheet never undoes a correction.
 
+    `elsewhere` is what its source said of the image before it moved here.
     Returns a note if that met an older label.
     """
     said, before = location.said, dict(location.applied or {})
@@ -19,7 +23,8 @@ def apply_statement(location: Location, label: Label) -> str | None:
         _withdraw(column, before, label)
     news = {key: value for key, value in said.items() if before.get(key) != value}
     for column in news.keys() & _NAMES:
-        setattr(label, column, news[column])
+        if old[column] is None or all(news[column] != one.get(column) for one in elsewhere):
+            setattr(label, column, news[column])
     label.fields = label.fields | news.get("fields", {})
     refusal = _apply_style(news, label, is_revision=location.applied is not None)
     location.applied = before | said

@@ -12,7 +12,7 @@ from calliindex.services.enrolment import mark_changed
 from calliindex.services.labels import remove_images
 from calliindex.sources.labelling import tidy_name
 from calliindex.store.index_cache import discard_all
-from calliindex.store.models import Label, LibraryVersion, WriterSample
+from calliindex.store.models import Label, LibraryVersion, Watch, WriterSample
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,9 @@ def require(session: Session, name: str) -> str:
 def _reassign(session: Session, names: Sequence[str], to: str) -> None:
     known = [require(session, name) for name in names]
     session.execute(update(Label).where(Label.writer.in_(known)).values(writer=to))
+    for watch in session.scalars(select(Watch)):
+        if watch.options["writer"] and tidy_name(watch.options["writer"]) in known:
+            watch.options = watch.options | {"writer": to}
     mark_changed(session)
 
 

@@ -4,12 +4,13 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property, partial
 
-from calliindex.errors import BadInputError, UsageError
+from calliindex.errors import BadInputError, CalliindexError, UsageError
 from calliindex.sources.base import Entry, Labels, Source
-from calliindex.sources.sheet import Sheet
-from calliindex.sources.table import read_table
-from calliindex.vocabulary import StyleNames
+from calliindex.sources.sheet import Sheet, path_key
+from calliindex.sources.table import decode_text, read_table
+from calliindex.vocabulary import StyleNames, fold
 
 SHEET_NAMES = ("labels.csv", "labels.tsv", "labels.xlsx")
 STYLES_NAME = "styles.txt"
@@ -43,11 +44,14 @@ def sheet_folder(path: str) -> str | None:
     return folder + slash if name.lower() in SHEET_NAMES and not is_system_file(path) else None
 
 
-def declared_styles(source: Source) -> list[str]:
+def declared_styles(source: Source, encoding: str | None) -> list[str]:
     """The further styles that a source brings with it, one a line."""
     entry = source.find(STYLES_NAME)
-    lines = entry.read().decode("utf-8-sig", "replace").splitlines() if entry else []
-    return [line for line in lines if line.strip()]
+    try:
+        lines = decode_text(entry.read(), encoding).splitlines() if entry else []
+        return [tidy_name(line) for line in lines if fold(line)]
+    except CalliindexError as error:
+        raise BadInputError(f"{STYLES_NAME}: {error}") from error
 
 
 class Labeller:
@@ -64,7 +68,7 @@ class Labeller:
         named_sheet: Callable[[], Sheet | None] | None = None,
         encoding: str | None = None,
     ) -> None:
-        self._source_name = source.name
+        self._source = source
         self._styles = styles
         self._defaults = defaults or Labels()
         self._named_sheet = named_sheet
@@ -116,19 +120,31 @@ class Labeller:
 
     def _from_sheets(self, path: str) -> Labels:
         folders = ["", *(path[: slash.end()] for slash in re.finditer("/", path))]
-        sheets = [(self._named_sheet() if self._named_sheet else None, path)] + [
-            (self.sheet(entry), path[len(folder) :])
+        sheets = [(self._named_sheet() if self._named_sheet else None, "")] + [
+            (self.sheet(entry), folder)
             for folder in folders
             for entry in self._entries.get(folder, {}).values()
         ]
-        found = [(sheet, said) for sheet, name in sheets if sheet and (said := sheet.labels(name))]
+        found = [
+            (sheet, said)
+            for sheet, folder in sheets
+            if sheet and (said := sheet.labels(path[len(folder) :], partial(self._has, folder)))
+        ]
         for sheet, said in found[1:]:
             if replace(said, blank=[]) != replace(found[0][1], blank=[]):
                 raise BadInputError(f"{found[0][0].name} and {sheet.name} label it differently")
         return found[0][1] if found else Labels()
 
+    def _has(self, folder: str, key: str) -> bool:
+        return path_key(folder + key) in self._paths
+
+    @cached_property
+    def _paths(self) -> set[str]:
+        """Listed only if some row differs from a file's name in letter case alone."""
+        return {path_key(entry.path) for entry in self._source.entries()}
+
     def _folder_style(self, path: str) -> str | None:
-        folders = [self._source_name, *path.split("/")[:-1]]
+        folders = [self._source.name, *path.split("/")[:-1]]
         return next(filter(None, map(self._styles.find, reversed(folders))), None)
 
 

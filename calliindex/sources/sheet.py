@@ -2,7 +2,7 @@
 
 import posixpath
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from calliindex.errors import BadInputError
 from calliindex.sources.base import Labels
@@ -25,22 +25,20 @@ class Sheet:
         self._key_in_any_case = {key.casefold(): key for key in self._rows}
         self._matched: dict[str, str] = {}
 
-    def match(self, path: str) -> str | None:
-        """The key of a file's rows. Letter case matters only where it tells rows apart."""
+    def labels(
+        self, path: str, is_a_file: Callable[[str], bool] = lambda _: False
+    ) -> Labels | None:
+        """What the sheet says of a file. Raises `BadInputError` where that is unclear.
+
+        A row in another letter case counts, unless it is the exact name of some other file.
+        """
         typed = path_key(path)
         key = typed if typed in self._rows else self._key_in_any_case.get(typed.casefold())
-        if key is not None and self._matched.setdefault(key, typed) != typed:
-            number, other = self._rows[key][0].number, self._matched[key]
-            if other != key:
-                raise BadInputError(f"{self.name} row {number} fits both this file and {other}")
+        if key is None or (key != typed and is_a_file(key)):
             return None
-        return key
-
-    def labels(self, path: str) -> Labels | None:
-        """What the sheet says of a file. Raises `BadInputError` where that is unclear."""
-        key = self.match(path)
-        if key is None:
-            return None
+        if (other := self._matched.setdefault(key, typed)) != typed:
+            number = self._rows[key][0].number
+            raise BadInputError(f"{self.name} row {number} fits both this file and {other}")
         said: dict[str, tuple[str, int]] = {}
         for row in self._rows[key]:
             for column, value in self._read(row).items():

@@ -47,7 +47,7 @@ def read_table(data: bytes, encoding: str | None = None) -> list[Row]:
     """The rows of a CSV, TSV or XLSX file below the header: the first row with a `path` column."""
     if data.startswith(b"PK\x03\x04"):
         return _read_workbook(data)
-    text = _decode(data, encoding)
+    text = decode_text(data, encoding)
     for delimiter in ",;\t":
         with suppress(csv.Error):  # A wrong delimiter can make one cell of everything.
             if _find_header(enumerate(_reader(text, delimiter), start=1)):
@@ -67,7 +67,7 @@ def _read_workbook(data: bytes) -> list[Row]:
     return tables.popitem()[1]
 
 
-def _decode(data: bytes, encoding: str | None) -> str:
+def decode_text(data: bytes, encoding: str | None) -> str:
     guess = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS.split())
     try:
         return data.decode(encoding or guess["encoding"] or "utf-8")

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import and_, case, func, select, update
+from sqlalchemy import and_, case, delete, func, select, update
 from sqlalchemy.orm import Session, aliased
 
-from calliindex.store.models import Image, Job, JobKind, Location, Source
+from calliindex.store.models import Image, Job, JobKind, Location, RemovedImage, Source
 from calliindex.store.sql import chunked, upsert
-from calliindex.vocabulary import JobState
 
 MISSING = "missing"
 _copy = aliased(Location)
@@ -45,10 +44,6 @@ class Known:
     reason: str | None
     is_stored: bool
 
-    @property
-    def was_removed(self) -> bool:
-        return self.state == JobState.SKIPPED and self.sha256 is not None and not self.is_stored
-
 
 def known(session: Session, uris: Sequence[str]) -> dict[str, Known]:
     columns = (Location.id, Location.stamp, Location.sha256, Location.said, Job.state, Job.reason)
@@ -74,6 +69,27 @@ def mark_missing(session: Session, uris: Sequence[str]) -> None:
         session.execute(
             update(Location).where(Location.uri.in_(some)).values(stamp=MISSING, applied=None)
         )
+
+
+def removed_hashes(session: Session) -> set[str]:
+    return set(session.scalars(select(RemovedImage.sha256)))
+
+
+def forget_removal(session: Session, hashes: Sequence[str]) -> None:
+    session.execute(delete(RemovedImage).where(RemovedImage.sha256.in_(hashes)))
+
+
+def said_elsewhere(session: Session, location: Location) -> list[dict[str, Any]]:
+    """What the same source has said of this image at other paths."""
+    return list(
+        session.scalars(
+            select(Location.said).where(
+                Location.sha256 == location.sha256,
+                Location.source_id == location.source_id,
+                Location.id != location.id,
+            )
+        )
+    )
 
 
 def put_source(session: Session, root: str, options: dict[str, Any]) -> int:

@@ -67,6 +67,13 @@ class Image(Base):
     """The encoder's own opinion, which no label has swayed."""
 
 
+class RemovedImage(Base):
+    """The hash of a deleted image, so that no rescan brings it back under any name."""
+
+    __tablename__ = "removed_images"
+    sha256: Mapped[Sha256] = mapped_column(primary_key=True)
+
+
 class Page(Base):
     __tablename__ = "pages"
     __table_args__ = (UniqueConstraint("image_id", "number"), _NEVER_REUSE_IDS)

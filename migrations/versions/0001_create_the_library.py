@@ -110,6 +110,11 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("sha256", "position", name=op.f("pk_original_chunks")),
     )
     op.create_table(
+        "removed_images",
+        sa.Column("sha256", sa.String(length=64), nullable=False),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pk_removed_images")),
+    )
+    op.create_table(
         "sources",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("root", sa.Text(), nullable=False),

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from calliindex.benchmarks import recognition_reading
+from calliindex.benchmarks.output import save_report
 from calliindex.benchmarks.recognition import benchmark_recognition
 from calliindex.benchmarks.recognition_accuracy import accuracies, calibration_error
 from calliindex.benchmarks.recognition_choices import Protocol
@@ -68,6 +69,11 @@ def test_missing_inputs_are_refused(folders):
         benchmark_recognition(None, test, None, protocols=[Protocol.LIBRARIES])
     with pytest.raises(UsageError, match="ONNX"):
         benchmark_recognition(None, test, None, dinov2=test / "labels.csv")
+
+
+def test_the_report_can_be_saved(report, tmp_path):
+    save_report(report, tmp_path)
+    assert len(list(tmp_path.glob("*.png"))) == len(report.plots) > 0
 
 
 def test_the_mean_weighs_styles_alike():

@@ -39,6 +39,7 @@ def test_the_csv_has_labels_and_predictions_and_no_formula(each_database, cli, t
 def test_exported_originals_read_back_to_the_same_library(cli, tmp_path, monkeypatch):
     fill(cli, tmp_path / "in")
     before = library(cli)
+    assert cli("export", "--originals", tmp_path / "cursive").code == 2
     assert cli("export", "--originals", tmp_path / "out").code == 0
     monkeypatch.setenv("CALLIINDEX_HOME", str(tmp_path / "second"))
     assert cli("enqueue", tmp_path / "out").code == 0

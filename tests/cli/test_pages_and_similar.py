@@ -72,6 +72,8 @@ def test_similar_search_by_level_and_filter(each_database, cli, collection):
     assert {hit["style"] for hit in similar("seal-0.png", "--style", "楷書")} == {"standard"}
     assert len(similar("seal-0.png", "--source", collection)) == 10
 
+    assert len({hit["query"] for hit in similar("", "--top", 1)}) == 15
+
     pages = similar("clerical-page.png")
     assert (len(pages), pages[0]["path"]) == (3, "clerical-page.png")
     works = similar("standard-page.png", "--level", "work", "--exclude-work", "standard album")

@@ -85,7 +85,45 @@ def test_a_rescan_does_not_bring_back_a_deleted_image(cli, holdings):
     cli("label", "remove", "a.png", "--delete-images")
     write_files(holdings, {"labels.csv": "path,style\na.png,cursive\nb.png,seal\n"})
     scan(cli)
-    assert cli("status", "--json").record["labels"] == {"seal": 1}
+    (holdings / "a.png").rename(holdings / "moved.png")
+    scan(cli)
+    assert cli("status", "--json").record["images"] == 1
+    cli("enqueue", holdings / "moved.png")
+    assert cli("status", "--json").record["images"] == 2
+
+
+def test_moving_a_file_does_not_undo_the_renaming_of_its_writer(cli, tmp_path):
+    folder = write_files(tmp_path, {"a.png": SEALS[0], "labels.csv": "path,writer\na.png,Old"})
+    cli("source", "add", folder)
+    scan(cli)
+    cli("writer", "rename", "Old", "New")
+    (folder / "a.png").rename(folder / "b.png")
+    write_files(folder, {"labels.csv": "path,writer\nb.png,Old"})
+    scan(cli)
+    assert cli("writer", "list", "--json").record["writer"] == "New"
+
+
+def test_files_come_in_once_the_sheet_that_blocked_them_is_gone(cli, holdings):
+    sheets = {"x/labels.csv": "path,style\nc.png,seal", "x/labels.tsv": "path\tstyle\nc.png\tcao"}
+    write_files(holdings, sheets | {"x/c.png": SEALS[2]})
+    assert "label it differently" in cli("source", "scan").err
+    (holdings / "x/labels.tsv").unlink()
+    assert scan(cli)["done"] == 1
+
+
+def test_a_row_goes_to_the_file_of_its_exact_name_and_else_to_any_case(cli, holdings):
+    sheet = "path,style\nc.png,cursive\nd.png,clerical"
+    files = {"C.png": SEALS[2], "c.png": SEALS[3], "D.PNG": SEALS[4], "labels.csv": sheet}
+    write_files(holdings / "x", files)
+    scan(cli)
+    styles = {row["path"]: row["style"] for row in cli("label", "list", "--json").records}
+    assert [styles[f"x/{name}"] for name in list(files)[:3]] == [None, "cursive", "clerical"]
+
+
+def test_a_source_may_declare_styles_in_any_encoding(cli, holdings):
+    write_files(holdings, {"styles.txt": "甲骨文\r\n".encode("utf-16"), "甲骨文/c.png": SEALS[2]})
+    scan(cli)
+    assert cli("status", "--json").record["labels"]["甲骨文"] == 1
 
 
 def test_a_file_being_copied_waits_until_it_is_whole(cli, holdings, monkeypatch):

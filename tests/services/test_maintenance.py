@@ -40,6 +40,9 @@ def column(context, what):
 
 def test_nothing_runs_when_nothing_changed(filled):
     assert maintain(filled) == set()
+    labels.set_style(filled, sorted(column(filled, Image.id)), None)
+    drain(filled)
+    assert maintain(filled) == set()
 
 
 def test_changed_settings_queue_only_what_they_bear_on(filled):
