@@ -23,6 +23,8 @@ class UnavailableError(CalliindexError):
 
 def explain(error: CalliindexError | OSError) -> str:
     if isinstance(error, OSError):
+        if error.errno is None:  # How NumPy reports a short write.
+            return f"Cannot write a file ({error}); check the disk's space and run this again."
         subject = error.filename or "a file"
-        return f"Cannot use {subject} ({error.strerror or error}); mend that and run this again."
+        return f"Cannot use {subject} ({error.strerror}); mend that and run this again."
     return str(error)

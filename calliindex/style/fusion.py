@@ -2,7 +2,7 @@
 
 The library speaks twice. Its SIFT points weigh the styles that it holds in plenty against each
 other, and its examples claim the characters that lie among them. Neither may favour a style for
-being common in the library. docs/styles.md gives the measurements behind the constants.
+being common in the library. The constants were chosen on the groups that the encoder never saw.
 """
 
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ _LIKE_HAND = 0.55
 """A generous bar is the example's closeness, and at least this."""
 _HIGHEST_BAR = 0.95
 """Below 1, so that an example always claims its own picture."""
-_RAMP = (0.45, 0.8)
+_RAMP = (0.3, 0.7)
 """The shares misread between which an example's bar falls from wary to generous."""
 
 Table = NDArray[np.float64]
