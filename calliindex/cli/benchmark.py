@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from calliindex.benchmarks.ingest_choices import IngestProtocol, SearchProtocol
 from calliindex.benchmarks import recognition_choices
+from calliindex.benchmarks.ingest_choices import IngestProtocol, SearchProtocol
 from calliindex.benchmarks.report import LinePlot, MatrixPlot, Report, Table
 from calliindex.benchmarks.style_choices import Method, Protocol
 from calliindex.benchmarks.writer_choices import WriterProtocol

@@ -1,6 +1,5 @@
 """The habits of the pen in one character, whatever it says. `HabitsModel` compares them."""
 
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
