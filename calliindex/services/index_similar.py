@@ -29,7 +29,7 @@ from calliindex.style.examples import quantise
 from calliindex.threads import search_threads
 from calliindex.vocabulary import Level
 
-EFFORT = Effort(probe_factor=3, extra_candidates=360)
+EFFORT = Effort(probe_factor=4, extra_candidates=360)
 """Characters of one hand lie closer together than their codes can tell apart."""
 
 

@@ -105,9 +105,8 @@ def test_style_and_similar_answer_as_the_command_does(embedded, cli, tmp_path):
         assert answer == printed | {"path": "scan.png"}
         assert answer["style"] == "seal"
     hits = post(embedded, "/api/query/similar", file.read_bytes(), top=2, style="seal").json()
-    assert (
-        hits["hits"] == cli("query", "similar", file, "--top=2", "--style=seal", "--json").records
-    )
+    printed = cli("query", "similar", file, "--top=2", "--style=seal", "--json").records
+    assert [hit | {"query": str(file)} for hit in hits["hits"]] == printed
     assert len(hits["hits"]) == 2
     assert embedded.get("/api/status").json() == before
 
