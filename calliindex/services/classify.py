@@ -12,6 +12,7 @@ from calliindex.services.context import Context
 from calliindex.services.describe import encoding_from, points_from
 from calliindex.services.feature_version import feature_version
 from calliindex.services.recogniser import Recogniser, fuse, model_name
+from calliindex.store.images import hold_present
 from calliindex.store.models import (
     Character,
     Descriptor,
@@ -75,11 +76,7 @@ def prepare(context: Context, image_ids: Sequence[int]) -> Batch:
 
 
 def save(session: Session, batch: Batch) -> dict[int, Outcome]:
-    present = session.scalars(
-        select(Image.id)
-        .where(Image.id.in_(batch.images))
-        .with_for_update(key_share=True, read=True)
-    ).all()
+    present = hold_present(session, batch.images)
     characters = select(Character.id).where(Character.image_id.in_(present))
     current = set(session.scalars(characters))
     session.execute(delete(Prediction).where(Prediction.character_id.in_(characters)))

@@ -11,6 +11,7 @@ from calliindex.services.context import Context
 from calliindex.services.enrolment import mark_changed
 from calliindex.services.specimens import layout_for, miscount, name_characters, read_features
 from calliindex.store import originals
+from calliindex.store.images import hold_present
 from calliindex.store.models import Image, Label, WriterSample
 from calliindex.store.queue import Outcome
 from calliindex.vocabulary import JobState
@@ -53,11 +54,7 @@ def prepare(context: Context, image_ids: Sequence[int]) -> Batch:
 
 
 def save(session: Session, batch: Batch) -> dict[int, Outcome]:
-    present = session.scalars(
-        select(Image.id)
-        .where(Image.id.in_(batch.samples))
-        .with_for_update(read=True, key_share=True)
-    ).all()
+    present = hold_present(session, batch.samples)
     session.execute(delete(WriterSample).where(WriterSample.image_id.in_(present)))
     rows = [
         {
