@@ -85,6 +85,11 @@ def test_ctrl_c_while_a_worker_starts_is_quiet(folder, undisturbed, cli, tmp_pat
     assert held() == undisturbed
 
 
+def test_ctrl_c_while_the_command_loads_is_quiet(tmp_path):
+    write_files(tmp_path, {"typer.py": "raise KeyboardInterrupt"})
+    assert run_process("status", env=os.environ | {"PYTHONPATH": str(tmp_path)}).code == 130
+
+
 def test_after_sigkill_the_next_run_does_not_wait(folder, undisturbed, injected, home, tmp_path):
     with Command(tmp_path / "log", "enqueue", folder, **injected) as command:
         worker = stalled_worker(injected)
