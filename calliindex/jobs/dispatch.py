@@ -1,9 +1,13 @@
 """Getting queued jobs done, by whichever runner the settings choose."""
 
+import logging
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
+from typing import TypeVar
 
+from calliindex.errors import UnavailableError
 from calliindex.jobs.pool import LocalPool
 from calliindex.progress import progress
 from calliindex.services.accounts import JobRecord, failed_since
@@ -23,6 +27,12 @@ _TITLES = {
 _POLL_SECONDS = 0.1
 _SWEEP_SECONDS = 0.5
 _LONG_QUEUE = 500  # Counting one often would take time from the workers.
+_OUTAGE_SECONDS = 120
+
+Result = TypeVar("Result")
+Tend = Callable[[JobKind, int], None]
+
+log = logging.getLogger(__name__)
 
 
 class Dispatcher:
@@ -46,40 +56,62 @@ class Dispatcher:
         Returns the failures among the jobs that this command led to, apart from the files' own.
         """
         if broker := self._broker:
-            broker.wake(self._context)
-            if wait:
+            if not wait:
+                broker.wake(self._context)
+            else:
+                self._patiently(partial(broker.wake, self._context))
                 where, bulk_too = " (on `calliindex worker`)", is_bulk or not self._found_backlog
                 self._wait(lambda *_: broker.wake(self._context), where, bulk_too)
         else:
             with closing(LocalPool(self._context)) as pool:
                 while self._wait(pool.tend):  # A job may have asked for one of an earlier kind.
                     pass
-        return failed_since(self._context, self._started)
+        return self._patiently(partial(failed_since, self._context, self._started))
 
-    def _wait(
-        self, tend: Callable[[JobKind, int], None], where: str = "", bulk_too: bool = True
-    ) -> bool:
+    def _wait(self, tend: Tend, where: str = "", bulk_too: bool = True) -> bool:
         """Wait for the jobs queued so far and those they lead to, but not for later deliveries.
 
         Returns whether there were any.
         """
         waited = False
-        database = self._context.database
         with progress() as advance:
             for kind in filter(_TITLES.__contains__, JobKind):
-                with database.read() as session:
-                    start = queue.now(session)
-                    total = left = queue.count_open(session, kind, start, bulk_too)
+                count = partial(self._count_open, kind, self._patiently(self._now), bulk_too)
+                total = left = self._patiently(count)
                 waited |= total > 0
                 next_sweep = 0.0
                 while left:
                     if time.monotonic() >= next_sweep:
                         next_sweep = time.monotonic() + _SWEEP_SECONDS
-                        with database.write() as session:
-                            queue.recover_expired(session)
-                        tend(kind, left)
+                        self._patiently(partial(self._sweep, tend, kind, left))
                     advance(_TITLES[kind] + where, total - left, total)
                     time.sleep(_POLL_SECONDS if left < _LONG_QUEUE else _SWEEP_SECONDS * 2)
-                    with database.read() as session:
-                        left = queue.count_open(session, kind, start, bulk_too)
+                    left = self._patiently(count)
         return waited
+
+    def _patiently(self, step: Callable[[], Result]) -> Result:
+        """Sit out a server's restart, as Celery's workers do."""
+        deadline, is_first = time.monotonic() + _OUTAGE_SECONDS, True
+        while True:
+            try:
+                return step()
+            except UnavailableError as error:
+                if not self._broker or time.monotonic() >= deadline:
+                    raise
+                if is_first:
+                    log.warning("%s Trying again for %d seconds.", error, _OUTAGE_SECONDS)
+            is_first = False
+            time.sleep(_SWEEP_SECONDS)
+
+    def _now(self) -> float:
+        with self._context.database.read() as session:
+            return queue.now(session)
+
+    def _count_open(self, kind: JobKind, requested_by: float, bulk_too: bool) -> int:
+        with self._context.database.read() as session:
+            return queue.count_open(session, kind, requested_by, bulk_too)
+
+    def _sweep(self, tend: Tend, kind: JobKind, left: int) -> None:
+        with self._context.database.write() as session:
+            queue.recover_expired(session)
+        tend(kind, left)

@@ -8,11 +8,14 @@ import pytest
 import redis
 from sqlalchemy import select
 
+from calliindex.errors import UnavailableError
+from calliindex.jobs import dispatch
 from calliindex.jobs.broker import make_app, task_name
 from calliindex.services import check, labels
 from calliindex.services.context import open_context
 from calliindex.services.delivery import Options
 from calliindex.services.intake import take_in
+from calliindex.services.maintenance import request_reindex
 from calliindex.settings import Settings, load_settings
 from calliindex.store.models import Job, JobKind
 from tests.faults.cluster import Cluster
@@ -108,6 +111,30 @@ def test_a_file_that_kills_its_celery_worker_fails_alone(on_servers, injected, c
     assert failure["path"].endswith("/1.png")
     assert failure["error"].startswith("given up after 5 attempts")
     assert (summary["done"], summary["failed"]) == (4, 1)
+
+
+def test_waiting_outlasts_a_restart_of_both_servers(
+    on_servers, postgres_server, redis_server, tmp_path
+):
+    with Command(tmp_path / "log", "enqueue", delivery(tmp_path / "in", [0]), "--wait") as command:
+        wait_until(lambda: count_jobs(on_servers))
+        for outages, server in enumerate((redis_server, postgres_server), start=1):
+            server.stop()
+            wait_until(lambda n=outages: command.log.read_text().count("Trying again") >= n)
+            server.start()
+            wait_until(lambda: redis.Redis.from_url(redis_server.url).dbsize())
+        with Command(tmp_path / "worker.log", "worker"):
+            assert command.process.wait(90) == 0
+    assert command.log.read_text().endswith("4 done\n")
+
+
+def test_waiting_ends_if_a_server_stays_down(on_servers, redis_server, monkeypatch):
+    monkeypatch.setattr(dispatch, "_OUTAGE_SECONDS", 0.1)
+    dispatcher = dispatch.Dispatcher(on_servers)
+    request_reindex(on_servers)
+    redis_server.stop()
+    with pytest.raises(UnavailableError, match="Redis"):
+        dispatcher.run(wait=True)
 
 
 class Touch:
