@@ -32,7 +32,7 @@ def list_(state: State = None, as_json: AsJson = False) -> None:
 @app.command()
 def retry(
     ids: Annotated[
-        list[int] | None, typer.Argument(min=1, max=2**31 - 1, help="Jobs to retry; all if none.")
+        list[int] | None, typer.Argument(min=1, max=2**63 - 1, help="Jobs to retry; all if none.")
     ] = None,
     wait: Wait = False,
     as_json: AsJson = False,

@@ -21,9 +21,9 @@ def request_reindex(context: Context) -> None:
 def request_outdated(context: Context, session: Session) -> None:
     """Queues nothing when nothing has changed. Label changes queue their own jobs."""
     settings = context.settings
-    queue.request(session, JobKind.REDESCRIBE, staleness.undescribed(session, settings))
+    queue.request(session, JobKind.REDESCRIBE, staleness.undescribed(settings))
     old_samples = select(WriterSample.image_id).where(WriterSample.version != features.VERSION)
-    queue.request(session, JobKind.ENROL, session.scalars(old_samples.distinct()))
+    queue.request(session, JobKind.ENROL, old_samples.distinct())
     staleness.request_predictions(session, tolerance=0, model=model_name(settings))
     library = session.get(LibraryVersion, 1)
     if library and library.filter_k != settings.filter_k:

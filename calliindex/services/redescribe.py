@@ -51,7 +51,7 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
         )
         insert_descriptions(session, {id_: batch.decoded[id_].description for id_ in present})
     unlabelled = select(Label.image_id).where(Label.image_id.in_(present), Label.style.is_(None))
-    queue.request(session, JobKind.CLASSIFY, session.scalars(unlabelled))
+    queue.request(session, JobKind.CLASSIFY, unlabelled)
     queue.request(session, JobKind.REFILTER)
     queue.request(session, JobKind.INDEX_SIMILAR)
     return batch.outcomes

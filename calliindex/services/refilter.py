@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sqlalchemy import delete, insert, update
+from sqlalchemy import Select, delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from calliindex.search.layered import COMPACT_AT_SHARE, LayeredIndex
@@ -68,15 +68,16 @@ class Update:
 class Postponed:
     """Old and new descriptors are never mixed, so these images must be described again first."""
 
-    images: list[int]
+    images: Select[int]
 
 
 def prepare(context: Context, _: Sequence[int] = ()) -> Update | Postponed | None:
     settings, token = context.settings, new_token()
     revision = int(token, 16) >> 1
     with context.database.read() as session, search_threads(settings.workers):
-        if images := staleness.undescribed(session, settings):
-            return Postponed(images)
+        undescribed = staleness.undescribed(settings)
+        if session.scalar(select(undescribed.exists())):
+            return Postponed(undescribed)
         current = session.get(LibraryVersion, 1) or LibraryVersion(
             version=0, characters=0, filter_k=settings.filter_k
         )

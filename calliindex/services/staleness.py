@@ -1,6 +1,6 @@
 """Which descriptors and predictions are out of date."""
 
-from sqlalchemy import or_, select
+from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session
 
 from calliindex.services.feature_version import feature_version
@@ -13,15 +13,11 @@ STALE_AFTER_SHARE = 0.02
 """Predictions are made again at once when this share of the library has changed since."""
 
 
-def undescribed(session: Session, settings: Settings) -> list[int]:
+def undescribed(settings: Settings) -> Select[int]:
     """The images with descriptors of another version, less those that have been given up."""
-    return list(
-        session.scalars(
-            select(Image.id).where(
-                Image.described_by != feature_version(settings),
-                ~queue.has_job(JobKind.REDESCRIBE, Image.id, JobState.FAILED),
-            )
-        )
+    return select(Image.id).where(
+        Image.described_by != feature_version(settings),
+        ~queue.has_job(JobKind.REDESCRIBE, Image.id, JobState.FAILED),
     )
 
 
@@ -33,7 +29,7 @@ def request_predictions(
     stale = [ImagePrediction.image_id.is_(None), ImagePrediction.library_version < oldest_fresh]
     if model:
         stale.append(ImagePrediction.model != model)
-    images = session.scalars(
+    images = (
         select(Label.image_id)
         .outerjoin(ImagePrediction, ImagePrediction.image_id == Label.image_id)
         .where(

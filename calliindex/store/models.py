@@ -10,6 +10,7 @@ from sqlalchemy import (
     Double,
     ForeignKey,
     Index,
+    Integer,
     MetaData,
     String,
     Text,
@@ -323,7 +324,8 @@ class Job(Base):
         CheckConstraint("state NOT IN ('skipped', 'failed') OR reason IS NOT NULL", name="reason"),
         _NEVER_REUSE_IDS,
     )
-    id: Mapped[Id]
+    # Each round of predictions uses up an id an image. SQLite's INTEGER has 64 bits already.
+    id: Mapped[Id] = mapped_column(BigInteger().with_variant(Integer, "sqlite"))
     kind: Mapped[str]
     subject: Mapped[int]
     """A watch for `scan`, a location for `ingest`, an image for `ON_IMAGES`, else 0."""

@@ -4,7 +4,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, case, delete, exists, func, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    and_,
+    case,
+    delete,
+    exists,
+    func,
+    literal,
+    or_,
+    select,
+    update,
+)
 from sqlalchemy.orm import Session, aliased
 
 from calliindex.store.models import Job, JobKind
@@ -53,37 +65,40 @@ def has_job(kind: JobKind, subject: Any, state: JobState | None = None) -> Colum
     return found.where(Job.state == state) if state else found
 
 
-def request(session: Session, kind: JobKind, subjects: Iterable[int] = (0,)) -> None:
+def request(session: Session, kind: JobKind, subjects: Iterable[int] | Select[int] = (0,)) -> None:
     """Make sure that each job runs after this transaction. Many requests make one run.
 
+    Subjects given as a query with a WHERE clause never leave the database, so may be millions.
     This locks the jobs' rows. To avoid deadlock, ask for jobs on images before library-wide ones.
     """
-    rows = [{"kind": kind, "subject": subject} for subject in sorted(set(subjects))]
-    if not rows:
-        return
     is_bulk = session.info.get("is_bulk", True)
+    values = {
+        "kind": literal(kind.value),
+        "state": literal(JobState.PENDING.value),
+        "is_bulk": literal(is_bulk),
+        "requested_at": Now(),
+        "last_requested_at": Now(),
+    }
     running = Job.state == JobState.RUNNING
     is_open = or_(running, Job.state == JobState.PENDING)
     # Updating even a pending row locks it, so no worker starts before our changes are visible.
-    statement = (
-        upsert(session, Job)
-        .values(
-            state=JobState.PENDING, is_bulk=is_bulk, requested_at=Now(), last_requested_at=Now()
-        )
-        .on_conflict_do_update(
-            index_elements=["kind", "subject"],
-            set_={
-                "state": case((running, Job.state), else_=JobState.PENDING.value),
-                "reason": None,
-                "is_bulk": is_bulk and case((is_open, Job.is_bulk), else_=True),
-                "last_requested_at": Now(),
-                "attempts": case((is_open, Job.attempts), else_=0),
-                "requested_at": case((is_open, Job.requested_at), else_=Now()),
-                "requested_again_at": case((running, func.coalesce(Job.requested_again_at, Now()))),
-            },
-        )
+    statement = upsert(session, Job).on_conflict_do_update(
+        index_elements=["kind", "subject"],
+        set_={
+            "state": case((running, Job.state), else_=JobState.PENDING.value),
+            "reason": None,
+            "is_bulk": is_bulk and case((is_open, Job.is_bulk), else_=True),
+            "last_requested_at": Now(),
+            "attempts": case((is_open, Job.attempts), else_=0),
+            "requested_at": case((is_open, Job.requested_at), else_=Now()),
+            "requested_again_at": case((running, func.coalesce(Job.requested_again_at, Now()))),
+        },
     )
-    session.execute(statement, rows)
+    if isinstance(subjects, Select):
+        query = subjects.order_by(*subjects.selected_columns).add_columns(*values.values())
+        session.execute(statement.from_select(["subject", *values], query))
+    elif rows := [{"subject": subject} for subject in sorted(set(subjects))]:
+        session.execute(statement.values(values), rows)
 
 
 def record(session: Session, outcomes: Mapping[int, Outcome]) -> None:

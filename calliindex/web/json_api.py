@@ -28,7 +28,7 @@ router = APIRouter(
 Text = Annotated[str | None, Form()]
 Top = Annotated[int, Form(ge=1, le=1000)]
 LayoutField = Annotated[Layout, Form()]
-JobId = Annotated[int, Path(ge=1, lt=2**31)]
+JobId = Annotated[int, Path(ge=1, lt=2**63)]
 
 
 @router.get("/status")
@@ -63,7 +63,7 @@ def upload(
 def all_jobs(
     context: Library,
     state: JobState | None = None,
-    after: Annotated[int, Query(ge=0, lt=2**31, description="The last id already seen.")] = 0,
+    after: Annotated[int, Query(ge=0, lt=2**63, description="The last id already seen.")] = 0,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> JobList:
     """Jobs in the order of their ids."""

@@ -1,5 +1,5 @@
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import select, text, update
 
 from calliindex.store import queue
 from calliindex.store.models import Job, JobKind
@@ -75,3 +75,28 @@ def test_an_interruption_costs_no_attempt(session):
     claim(session, "a")
     queue.release(session, "a")
     assert claim(session, "b") == [1, 2]
+
+
+def test_subjects_from_a_query_are_requested_as_listed_ones_are(session):
+    queue.request(session, JobKind.INGEST, [1, 2, 3])
+    queue.request(session, JobKind.ENROL, [2])
+    claim(session, "a", JobKind.ENROL)
+    queue.set_bulk(session, False)
+    later = select(Job.subject).where(Job.kind == JobKind.INGEST, Job.subject > 1)
+    queue.request(session, JobKind.ENROL, later)
+    assert queue.count_open(session, JobKind.ENROL, queue.now(session), bulk_too=False) == 2
+    assert claim(session, "b", JobKind.ENROL) == [3]
+    queue.finish(session, "a", [2], {})
+    assert claim(session, "c", JobKind.ENROL) == [2]
+
+
+def test_ids_outlast_32_bits(session, each_database):
+    queue.request(session, JobKind.INGEST, [1])
+    last = {
+        "sqlite": "UPDATE sqlite_sequence SET seq = 2147483647 WHERE name = 'jobs'",
+        "postgresql": "SELECT setval('jobs_id_seq', 2147483647)",
+    }
+    session.execute(text(last[each_database]))
+    queue.request(session, JobKind.INGEST, [2])
+    assert claim(session, "a") == [1, 2]
+    assert session.scalar(select(Job.id).filter_by(subject=2)) == 2**31

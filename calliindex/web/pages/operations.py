@@ -10,7 +10,7 @@ from calliindex.services import accounts, catalogue_operations, watches
 from calliindex.services.status import read_status
 from calliindex.vocabulary import JobState
 from calliindex.web.dependencies import Heavy, Jobs, Library
-from calliindex.web.pages.parameters import Number
+from calliindex.web.pages.parameters import JobId, Number
 from calliindex.web.pages.rendering import render, see_other
 
 router = APIRouter()
@@ -36,7 +36,7 @@ def operations(context: Library, start: Number = 0, retried: bool = False) -> Re
 
 @router.post("/operations/retry")
 def retry(
-    context: Library, jobs: Jobs, _: Heavy, job: Annotated[Number | None, Form()] = None
+    context: Library, jobs: Jobs, _: Heavy, job: Annotated[JobId | None, Form()] = None
 ) -> Response:
     receipt = accounts.retry(context, [] if job is None else [job])
     jobs.wake()
