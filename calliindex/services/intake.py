@@ -13,6 +13,7 @@ from calliindex.services import styles
 from calliindex.services.arrivals import BATCH_FILES, Arrival, Copies, Recorder, examine
 from calliindex.services.context import Context
 from calliindex.services.delivery import Options, Receipt, Terms
+from calliindex.services.statements import restate
 from calliindex.sources.base import Entry, Source
 from calliindex.sources.labelling import (
     SHEET_NAMES,
@@ -158,8 +159,11 @@ class _Walk:
         return abs(time.time() - entry.modified) < self._context.settings.settle_seconds
 
     def _take(self, batch: list[Entry]) -> None:
+        uris = [entry.uri for entry in batch]
+        if self._visit == Visit.ASKED and self._only is None:
+            restate(self._context, uris, self._terms.defaults)
         with self._context.database.read() as session:
-            known = locations.known(session, [entry.uri for entry in batch])
+            known = locations.known(session, uris)
         for entry in batch:
             before = known.get(entry.uri)
             if self._only is not None and entry.uri not in self._only:

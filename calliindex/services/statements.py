@@ -3,7 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from calliindex.store.models import Label, Location, Origin
+from sqlalchemy import select
+from sqlalchemy.orm import aliased
+
+from calliindex.services.context import Context
+from calliindex.sources.base import Labels
+from calliindex.store.models import Image, Label, Location, Origin
 
 _NAMES = ("writer", "character", "work")
 
@@ -35,6 +40,36 @@ def apply_statement(
         if value not in (None, getattr(label, column))
     ]
     return "; ".join(filter(None, [*notes, refusal])) or None
+
+
+def restate(context: Context, uris: Sequence[str], options: Labels) -> None:
+    """Let options that are given again count as news, where a copy elsewhere has overruled them.
+
+    Corrections stand, since no location gave those.
+    """
+    copy = aliased(Location)
+    for column in ("style", "writer", "character"):
+        if not (value := getattr(options, column)):
+            continue
+        current = getattr(Label, column)
+        overruled = (
+            select(Location)
+            .join(Image, Image.sha256 == Location.sha256)
+            .join(Label)
+            .join(copy, (copy.sha256 == Location.sha256) & (copy.id != Location.id))
+            .where(Location.uri.in_(uris), Location.applied[column].as_string() == value)
+            .where(current != value, copy.applied[column].as_string() == current)
+        )
+        if column == "style":
+            overruled = overruled.where(Label.origin != Origin.CORRECTED.value)
+        with context.database.write() as session:
+            for location in session.scalars(overruled).unique().all():
+                location.said = _without(column, location.said)
+                location.applied = _without(column, location.applied or {})
+
+
+def _without(column: str, said: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in said.items() if key != column}
 
 
 def _withdraw(column: str, before: dict[str, Any], label: Label) -> None:

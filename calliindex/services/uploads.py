@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from calliindex.services.arrivals import Copies, Recorder, examine
 from calliindex.services.context import Context
 from calliindex.services.delivery import Options, Receipt, Terms
+from calliindex.services.statements import restate
 from calliindex.sources.base import Entry, Labels
 from calliindex.sources.labelling import Labeller, tidy_name
 from calliindex.sources.limits import check_file_size
@@ -69,6 +70,7 @@ def take_uploads(
     labeller = Labeller(source, terms.styles, terms.defaults)
     recorder = Recorder(context, UPLOADS, Options(), receipt)
     entries = {entry.uri: entry for entry in source.entries()}
+    restate(context, list(entries), terms.defaults)
     with context.database.read() as session:
         known = locations.known(session, list(entries))
     for uri, entry in entries.items():

@@ -181,3 +181,15 @@ def test_a_repeated_name_in_an_archive_is_reported(cli, tmp_path):
     for _ in range(2):
         assert "an earlier member has the same name" in cli("enqueue", tmp_path / "a.zip").err
         assert cli("status", "--json").record["images"] == 1
+
+
+def test_a_style_given_again_overrules_a_copy_but_not_a_correction(each_database, cli, tmp_path):
+    def enqueue(name, style):
+        cli("enqueue", tmp_path / name, "--style", style)
+        return cli("label", "list", "--json").record["style"]
+
+    write_files(tmp_path, dict.fromkeys(["a.png", "b.png"], sample_images("seal")[0]))
+    for _ in range(2):
+        assert (enqueue("a.png", "seal"), enqueue("b.png", "cursive")) == ("seal", "cursive")
+    cli("label", "set", "a.png", "cursive")
+    assert enqueue("a.png", "seal") == "cursive"

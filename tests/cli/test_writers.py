@@ -130,3 +130,15 @@ def test_an_empty_enrolment_and_a_blank_sample_are_explained(cli, tmp_path):
     assert result.code == 1
     assert "blank.png: not enrolled: no writing found" in result.err
     assert "No writer is enrolled" in cli("query", "writer", tmp_path / "blank.png").err
+
+
+def test_enrolling_again_takes_a_sample_back_from_a_copy(each_database, cli, tmp_path):
+    write_files(tmp_path, dict.fromkeys(["a.png", "b.png"], written("Su", 0, 0)))
+    cli("writer", "enroll", "Su", tmp_path / "a.png")
+    cli("writer", "enroll", "Yi", tmp_path / "b.png")
+    assert names(cli) == {"Yi": 1}
+    assert 'from "Yi" to "Su"' in cli("writer", "enroll", "Su", tmp_path / "a.png").err
+    assert names(cli) == {"Su": 1}
+    cli("writer", "rename", "Su", "Su Shi")
+    assert cli("writer", "enroll", "Su", tmp_path / "a.png").out == "1 unchanged\n"
+    assert names(cli) == {"Su Shi": 1}
