@@ -69,16 +69,16 @@ def measure_rates(samples: Sequence[Sample], images: int, servers: Servers | Non
         costs = {("bare loop", cores): bare}
         for workers in dict.fromkeys([cores, 2, 1]):
             costs["embedded", workers] = _embedded(archive, workers)
-        if servers:
-            costs["Celery", cores] = _celery(archive, cores, servers)
+            if servers:
+                costs["Celery", workers] = _celery(archive, workers, servers)
     rows = []
     for (runner, workers), cost in costs.items():
         row: dict[str, Cell] = {"runner": runner, "workers": workers, "images": images}
         row |= cost.cells() | {"images a second": images / cost.wall}
         if workers == cores:
             row |= bare.against(cost, "share of bare rate")
-        if (runner, workers) == ("embedded", 2):
-            row["times one worker"] = costs["embedded", 1].wall / cost.wall
+        if workers == 2 and (runner, 1) in costs:
+            row["times one worker"] = costs[runner, 1].wall / cost.wall
         rows.append(row)
     return Table("Ingest beside a bare loop", rows)
 

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy import delete
+from sqlalchemy import delete, text
 
 from calliindex.benchmarks.dataset import Sample
 from calliindex.benchmarks.ingest_costs import Cost, cost_of, environment
@@ -27,6 +27,7 @@ from calliindex.services.context import open_context
 from calliindex.services.delivery import Options
 from calliindex.services.intake import take_in
 from calliindex.services.library import open_library
+from calliindex.services.status import read_status
 from calliindex.settings import Settings
 from calliindex.store import queue
 from calliindex.store.models import HashModel, JobKind, LibraryEntry, LibraryVersion, Version
@@ -79,6 +80,12 @@ def measure_scale(samples: Sequence[Sample], images: int, keep: Path | None) -> 
         question.write_bytes(samples[0].data)
         yield Table("A cold query", _query_rows(small, large, question))
 
+        later = range(more.stop, more.stop + max(2, images // 20))
+        yield Table(
+            "Unlabelled characters in that library",
+            [_unlabelled_row(large, samples, later, scratch.home)],
+        )
+
 
 def _describe(settings: Settings, samples: Sequence[Sample], numbers: range, spare: Path) -> Cost:
     archive = write_archive(samples, numbers, spare / f"from-{numbers.start}.zip")
@@ -126,7 +133,6 @@ def _version(settings: Settings) -> LibraryVersion:
 
 def _size_row(settings: Settings, images: int, describing: Cost, rebuild: Cost) -> dict[str, Cell]:
     version, total = _version(settings), describing + rebuild
-    in_sql = sum(file.stat().st_size for file in settings.home.glob("*.sqlite3*"))
     in_indexes = sum(file.stat().st_size for file in settings.home.glob("indexes/**/*.npy"))
     return {
         "characters": version.characters,
@@ -136,7 +142,7 @@ def _size_row(settings: Settings, images: int, describing: Cost, rebuild: Cost) 
         "CPU ms each": 1000 * total.cpu / version.characters,
         "images a second": images / total.wall,
         "peak MB": total.megabytes or None,
-        "SQL bytes each": in_sql // version.characters,
+        "SQL bytes each": _sql_bytes(settings) // version.characters,
         "index bytes each": in_indexes // version.characters,
     }
 
@@ -149,6 +155,38 @@ def _addition_row(step: str, addition: Cost, rebuild: Cost) -> dict[str, Cell]:
         **addition.against(rebuild, "share"),
         "peak MB": addition.megabytes or None,
     }
+
+
+def _unlabelled_row(
+    settings: Settings, samples: Sequence[Sample], numbers: range, spare: Path
+) -> dict[str, Cell]:
+    characters, stored = _characters(settings), _sql_bytes(settings)
+    unlabelled = [replace(sample, style=None) for sample in samples]
+    describing = _describe(settings, unlabelled, numbers, spare)
+    classifying = in_fresh_process(_run_jobs, settings, (JobKind.CLASSIFY,))
+    characters = _characters(settings) - characters
+    return {
+        "characters": characters,
+        "CPU ms to describe each": 1000 * describing.cpu / characters,
+        "CPU ms to classify each": 1000 * classifying.cpu / characters,
+        "peak MB": (describing + classifying).megabytes or None,
+        "SQL bytes each": (_sql_bytes(settings) - stored) // characters,
+    }
+
+
+def _characters(settings: Settings) -> int:
+    with open_context(settings) as context:
+        return read_status(context).characters
+
+
+def _sql_bytes(settings: Settings) -> int:
+    """Less the free pages, which a rebuild leaves and later rows would fill."""
+    with open_context(settings) as context, context.database.read() as session:
+        pages, free, size = (
+            int(session.scalar(text(f"PRAGMA {name}")))
+            for name in ("page_count", "freelist_count", "page_size")
+        )
+    return (pages - free) * size
 
 
 def _agreement(settings: Settings) -> dict[str, Cell]:

@@ -35,10 +35,11 @@ def test_a_library_is_grown_added_to_and_kept(ingest, tmp_path, home, monkeypatc
     monkeypatch.setattr(ingest_scale, "in_fresh_process", lambda call, *given: call(*given))
     monkeypatch.setattr(ingest_scale, "_QUERY_RUNS", 1)
     result = ingest("--protocol", "scale", "--characters", 20, "--keep", tmp_path / "kept")
-    sizes, _, flags, queries = (table["rows"] for table in result.record["tables"])
+    sizes, _, flags, queries, unlabelled = (table["rows"] for table in result.record["tables"])
     assert [row["characters"] for row in sizes] == [2, 20]
     assert [row["characters"] for row in queries] == [2, 21]
     assert flags[0]["share that agree"] == 1
+    assert unlabelled[0]["characters"] == 2
     assert "A cold query" in result.err
     assert (tmp_path / "kept/library.sqlite3").exists()
     assert not list(home.iterdir())
@@ -47,7 +48,7 @@ def test_a_library_is_grown_added_to_and_kept(ingest, tmp_path, home, monkeypatc
 def test_rates_leave_the_servers_empty(ingest, postgres_url, redis_url):
     servers = ("--database-url", postgres_url, "--broker-url", redis_url)
     (table,) = ingest("--protocol", "rates", "--rate-images", 4, *servers).record["tables"]
-    assert [row["runner"] for row in table["rows"]] == ["bare loop", *["embedded"] * 2, "Celery"]
+    assert [row["runner"] for row in table["rows"]] == ["bare loop", *["embedded", "Celery"] * 2]
     assert tables_of(postgres_url) == []
     assert redis.Redis.from_url(redis_url).dbsize() == 0
 
