@@ -21,7 +21,7 @@ from calliindex.benchmarks.report import LinePlot, Report, Table
 from calliindex.benchmarks.style_splits import in_store_order
 from calliindex.errors import CalliindexError, UsageError
 from calliindex.imaging.ink import Glyph
-from calliindex.style import encoder
+from calliindex.services.feature_version import embedding_version
 from calliindex.style.fusion import VERSION, Fusion
 from calliindex.style.summary import UNCERTAIN_BELOW
 
@@ -78,7 +78,7 @@ def benchmark_recognition(
     if not dinov2 and {Protocol.SIMILAR, Protocol.SPEED} & set(chosen):
         notes.append("Left out: DINOv2 needs --dinov2, which training/export_dinov2.py writes.")
     notes.append(
-        f"{encoder.load().name}, fusion {VERSION}; the full library has {len(inputs.train):,} "
+        f"{embedding_version()}, fusion {VERSION}; the full library has {len(inputs.train):,} "
         f"images. An answer is uncertain below a confidence of {UNCERTAIN_BELOW}."
     )
     tables = [part for part in found if isinstance(part, Table) and part.rows]

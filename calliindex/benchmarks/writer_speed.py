@@ -1,7 +1,5 @@
 """The time and memory of a query against very many simulated writers."""
 
-import resource
-import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -12,6 +10,7 @@ from statistics import median
 
 from calliindex.benchmarks.dataset import Sample
 from calliindex.benchmarks.report import Cell, Table
+from calliindex.benchmarks.scratch import peak_megabytes
 from calliindex.benchmarks.writer_splits import Item, Trial, askable, deal
 from calliindex.benchmarks.writer_trials import Stored, fresh_processes
 from calliindex.errors import CalliindexError
@@ -73,7 +72,7 @@ def _enrol(hands: Sequence[Hand], writers: int, folder: Path) -> Mapping[str, Ce
     start = time.perf_counter()
     AutoModel.fit(enrolled).save(folder)
     seconds = time.perf_counter() - start
-    return {"enrolled": len(enrolled), "fit s": seconds, "fit peak MB": _peak_megabytes()}
+    return {"enrolled": len(enrolled), "fit s": seconds, "fit peak MB": peak_megabytes()}
 
 
 def _ask(queries: Sequence[Hand], folder: Path) -> Mapping[str, Cell]:
@@ -92,12 +91,5 @@ def _ask(queries: Sequence[Hand], folder: Path) -> Mapping[str, Cell]:
         "extraction ms": extraction,
         "whole query ms": whole,
         "times extraction": whole / extraction,
-        "query peak MB": _peak_megabytes(),
+        "query peak MB": peak_megabytes(),
     }
-
-
-def _peak_megabytes() -> float:
-    """Linux's `ru_maxrss` starts from the parent's size, so its own counter is read there."""
-    if sys.platform == "linux":
-        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20

@@ -4,7 +4,6 @@ docs/model-card.md says how it was trained. It is a network and a linear head on
 """
 
 import functools
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -59,8 +58,6 @@ class Network:
 
 class Encoder:
     def __init__(self, model: bytes, head: bytes) -> None:
-        self.name = f"encoder-{hashlib.sha256(model + head).hexdigest()[:12]}"
-        """Changes with the weights: embeddings under different names cannot be compared."""
         self._network, self._head = Network(model), OutlineHead.from_bytes(head)
 
     def encode(self, glyphs: Sequence[Glyph]) -> Encoding:

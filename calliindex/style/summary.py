@@ -27,7 +27,7 @@ Table = NDArray[np.float64]
 @dataclass(frozen=True)
 class Summary:
     style: str | None
-    """The best guess; None only when no verdict names a style."""
+    """The best guess; None only when there is no writing."""
     confidence: float
     scores: dict[str, float]
     """By style; they sum to 1."""

@@ -106,15 +106,6 @@ def test_a_glyph_is_encoded_alike_in_any_batch_and_on_any_thread(samples):
         np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
-def test_the_name_follows_the_weights():
-    model = WEIGHTS.read_bytes()
-    middle = len(model) // 4 * 2
-    changed = model[:middle] + bytes([model[middle] ^ 1]) + model[middle + 1 :]
-    head = WEIGHTS.with_name("outline.npz").read_bytes()
-    assert encoder.Encoder(model, head).name == encoder.load().name
-    assert encoder.Encoder(changed, head).name != encoder.load().name
-
-
 def test_the_weights_are_small_and_loaded_once():
     assert len(WEIGHTS.read_bytes()) <= 10_000_000
     assert encoder.load() is encoder.load()
