@@ -11,7 +11,8 @@ from sqlalchemy.orm import Session
 from calliindex.services.context import Context
 from calliindex.services.describe import encoding_from, points_from
 from calliindex.services.feature_version import feature_version
-from calliindex.services.recogniser import Recogniser, fuse, model_name
+from calliindex.services.library import open_library
+from calliindex.services.recogniser import fuse, model_name, vote_rule
 from calliindex.store.images import hold_present
 from calliindex.store.models import (
     Character,
@@ -34,30 +35,25 @@ class Batch:
 
 
 def prepare(context: Context, image_ids: Sequence[int]) -> Batch:
-    recogniser, current = Recogniser.load(context), feature_version(context.settings)
-    library, without_library = recogniser.library, 0
-    if library and library.version.described_by != current:
-        library = None  # Its next version will find these predictions stale.
+    settings, current = context.settings, feature_version(context.settings)
     with context.database.read() as session:
-        if (stored := session.get(LibraryVersion, 1)) and not stored.characters:
-            without_library = stored.version
+        library, stored = open_library(session, settings), session.get(LibraryVersion, 1)
+        version = stored.version if stored else 0
+        if library and library.version.described_by != current:
+            library, version = None, 0  # Its next version will find these predictions stale.
+        described = select(Image.id).where(Image.id.in_(image_ids), Image.described_by == current)
+        image_ids = session.scalars(described).all()
         rows = session.execute(
             select(Character.id, Character.image_id, Character.is_main)
             .add_columns(Descriptor.sift, Descriptor.encoding)
             .join(Descriptor)
-            .join(Image)
-            .where(Character.image_id.in_(image_ids), Image.described_by == current)
+            .where(Character.image_id.in_(image_ids))
             .order_by(Character.image_id, Character.position)
         ).all()
-        described = select(Image.id).where(Image.id.in_(image_ids), Image.described_by == current)
-        image_ids = session.scalars(described).all()
-    verdicts = fuse(library, recogniser.rule).classify(
+    verdicts = fuse(library, vote_rule(settings)).classify(
         encoding_from([row.encoding for row in rows]), [points_from(row.sift) for row in rows]
     )
-    made_by = {
-        "model": model_name(context.settings),
-        "library_version": library.version.version if library else without_library,
-    }
+    made_by = {"model": model_name(settings), "library_version": version}
     batch = Batch({}, defaultdict(list))
     by_role: dict[tuple[int, bool], list[Verdict]] = defaultdict(list)
     for row, verdict in zip(rows, verdicts, strict=True):

@@ -13,6 +13,8 @@ from calliindex.store.schema import ensure_current
 class Context:
     settings: Settings
     database: Database
+    is_refreshed: bool = False
+    """Whether a thread builds each new version's index files; until then the last one answers."""
 
     @classmethod
     def connect(cls, settings: Settings) -> "Context":

@@ -9,8 +9,9 @@ from sqlalchemy.orm import Session
 
 from calliindex.errors import EmptyLibraryError
 from calliindex.services.context import Context
+from calliindex.store import queue
 from calliindex.store.index_cache import IndexCache
-from calliindex.store.models import Image, Label, Version, WriterSample
+from calliindex.store.models import Image, JobKind, Label, Version, WriterSample
 from calliindex.store.queue import Outcome
 from calliindex.store.versions import Derived
 from calliindex.threads import search_threads
@@ -28,6 +29,12 @@ def prepare(context: Context, _: Sequence[int] = ()) -> None:
 
 def save(session: Session, _: None) -> dict[int, Outcome]:
     return {}
+
+
+def is_settled(context: Context) -> bool:
+    """Whether a worker has fitted the enrolment as it stands."""
+    with context.database.read() as session:
+        return not session.scalar(select(queue.has_job(JobKind.FIT_WRITERS, 0)))
 
 
 def open_model(context: Context, kind: type[Model]) -> Model:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Select, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
 from calliindex.errors import EmptyLibraryError
-from calliindex.search.base import Points
+from calliindex.search.base import Points, map_array, save_arrays
 from calliindex.search.layered import Effort, LayeredIndex
 from calliindex.services.context import Context
 from calliindex.services.describe import encoding_from, mean_hand
@@ -31,19 +31,24 @@ from calliindex.vocabulary import Level
 
 EFFORT = Effort(probe_factor=4, extra_candidates=360)
 """Characters of one hand lie closer together than their codes can tell apart."""
+_LISTED = np.dtype([("id", np.int64), ("mark", np.int64)])
 
 
 @dataclass(frozen=True)
 class Hands:
-    """The embeddings of one level, in order of their keys: row ids, or works' names."""
+    """The embeddings of one level, each under its key: a row's id, or a work's name."""
 
     keys: NDArray[Any]
+    order: NDArray[np.intp]
+    """Sorts the keys."""
     index: LayeredIndex
 
-    @property
-    def points(self) -> LayeredIndex:
-        """Gives the embeddings when indexed by an array of places."""
-        return self.index
+    def places(self, keys: Sequence[Any]) -> NDArray[np.intp]:
+        """Where these lie, in order of key. Rows that are newer than the index are left out."""
+        wanted = np.sort(np.array(keys))
+        ranks = np.searchsorted(self.keys, wanted, sorter=self.order)
+        places = self.order[ranks.clip(max=len(self.keys) - 1)]
+        return np.asarray(places[self.keys[places] == wanted])
 
 
 def prepare(context: Context, _: Sequence[int] = ()) -> str:
@@ -51,11 +56,7 @@ def prepare(context: Context, _: Sequence[int] = ()) -> str:
     token, cache = versions.new_token(), _cache(context)
     with cache.lock(), context.database.read() as session, search_threads(context.settings.workers):
         current = session.get(Version, Derived.SIMILAR)
-        folder = cache.latest()
-        is_current = current and folder and current.token in folder.name
-        earlier = _load_levels(folder)[Level.CHARACTER] if folder and is_current else None
-        write = partial(_write, session, earlier=earlier)
-        cache.put((current.version if current else 0) + 1, token, write)
+        cache.put((current.version if current else 0) + 1, token, partial(_write, session, cache))
     return token
 
 
@@ -70,9 +71,10 @@ def open_hands(context: Context, session: Session, level: Level) -> Hands:
         raise EmptyLibraryError(
             "The library is empty; add images with `calliindex enqueue --wait`."
         )
-    return _cache(context).open(
-        current.version, current.token, partial(_write, session), _load_levels
-    )[level]
+    cache = _cache(context)
+    write = partial(_write, session, cache)
+    levels = cache.open(current.version, current.token, write, _load_levels, context.is_refreshed)
+    return levels[level]
 
 
 def _cache(context: Context) -> IndexCache:
@@ -80,21 +82,20 @@ def _cache(context: Context) -> IndexCache:
 
 
 def _load_levels(folder: Path) -> dict[Level, Hands]:
-    return {
-        level: Hands(
-            np.load(folder / level / "keys.npy", mmap_mode="r"),
-            replace(LayeredIndex.load(folder / level), effort=EFFORT),
-        )
-        for level in (Level.CHARACTER, Level.PAGE, Level.WORK)
-    }
+    return {level: _load(folder / level) for level in (Level.CHARACTER, Level.PAGE, Level.WORK)}
 
 
-def _write(session: Session, folder: Path, earlier: Hands | None = None) -> None:
-    """`earlier` holds the characters of the version before, whose embeddings cannot change."""
+def _load(folder: Path) -> Hands:
+    index = replace(LayeredIndex.load(folder), effort=EFFORT)
+    return Hands(map_array(folder, "keys"), map_array(folder, "order"), index)
+
+
+def _write(session: Session, cache: IndexCache, folder: Path) -> None:
     comparable = Image.described_by.startswith(embedding_version())
-    characters = select(Character.id).join(Image).where(Character.is_main, comparable)
-    ids = np.sort(np.fromiter(session.connection().execute(characters).scalars(), np.int64))
-    _save(folder / Level.CHARACTER, *_characters(session, ids, earlier))
+    latest = cache.latest()
+    _write_characters(
+        session, comparable, latest and latest / Level.CHARACTER, folder / Level.CHARACTER
+    )
 
     pages = select(Page.id, Page.is_cut, Label.work, Page.embedding).join(
         Label, Label.image_id == Page.image_id
@@ -121,15 +122,27 @@ def _write(session: Session, folder: Path, earlier: Hands | None = None) -> None
     _save(folder / Level.WORK, names, LayeredIndex.build(_join(parts)))
 
 
-def _characters(
-    session: Session, ids: NDArray[np.int64], earlier: Hands | None
-) -> tuple[NDArray[np.int64], LayeredIndex]:
-    """The keys and index of these characters: the earlier ones extended, if none has gone."""
-    if earlier and np.array_equal(earlier.keys, ids[: len(earlier.keys)]):
-        new = ids[len(earlier.keys) :]
-        if earlier.index.has_room(len(new)):
-            return ids, earlier.index.revised(earlier.index.live, _embeddings(session, new))
-    return ids, LayeredIndex.build(_embeddings(session, ids))
+def _write_characters(
+    session: Session, comparable: ColumnElement[bool], earlier: Path | None, folder: Path
+) -> None:
+    """Extend the earlier index of this host, however old, if none of its characters has gone."""
+    query = select(Character.id, Image.sha256).join(Image).where(Character.is_main, comparable)
+    # After a restore an id may be given out again, so a character is known by its image too.
+    rows = (row for part in _in_parts(session, query) for row in part)
+    listed = np.fromiter(((id_, id_ ^ int(sha[:15], 16)) for id_, sha in rows), _LISTED)
+    listed = listed[np.argsort(listed["id"])]
+    index = None
+    if earlier:
+        before, marks = _load(earlier), map_array(earlier, "marks")
+        new = listed[~np.isin(listed["mark"], marks)]
+        if len(marks) + len(new) == len(listed) and before.index.has_room(len(new)):
+            index = before.index.revised(before.index.live, _embeddings(session, new["id"]))
+            keys, marks = np.r_[before.keys, new["id"]], np.r_[marks, new["mark"]]
+    if index is None:
+        keys, marks = listed["id"], listed["mark"]
+        index = LayeredIndex.build(_embeddings(session, keys))
+    _save(folder, keys, index)
+    save_arrays(folder, marks=marks)
 
 
 def _embeddings(session: Session, ids: NDArray[np.int64]) -> Points:
@@ -151,4 +164,5 @@ def _in_parts(session: Session, query: Select[*tuple[Any, ...]]) -> Iterator[Seq
 
 def _save(folder: Path, keys: Sequence[object] | NDArray[np.int64], index: LayeredIndex) -> None:
     index.save(folder)
-    np.save(folder / "keys.npy", np.array(keys))
+    array = np.array(keys)
+    save_arrays(folder, keys=array, order=np.argsort(array))

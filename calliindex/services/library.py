@@ -35,7 +35,9 @@ class OpenLibrary:
     """Only the inverted file has one, as no other index can be changed in part."""
 
 
-def open_library(session: Session, settings: Settings) -> OpenLibrary | None:
+def open_library(
+    session: Session, settings: Settings, or_earlier: bool = False
+) -> OpenLibrary | None:
     """Map the current version's files, first bringing them up to SQL if need be."""
     version = session.get(LibraryVersion, 1)
     if version is None or not version.characters:
@@ -62,7 +64,7 @@ def open_library(session: Session, settings: Settings) -> OpenLibrary | None:
         character_ids = map_array(folder, "character_ids")
         return OpenLibrary(version, sift if version.kept else None, examples, character_ids, mirror)
 
-    return cache.open(version.version, version.token, write, load)
+    return cache.open(version.version, version.token, write, load, or_earlier)
 
 
 def cache_index(settings: Settings, version: LibraryVersion, write: Callable[[Path], None]) -> None:

@@ -58,14 +58,7 @@ class PageAnswer:
 
 
 @dataclass(frozen=True)
-class StyleAnswer:
-    style: str | None
-    """The best guess; None only when there is no writing."""
-    confidence: float
-    scores: dict[str, float]
-    uncertain: bool
-    mixed: dict[str, int]
-    """Characters by style, when part of the writing is in another style; otherwise empty."""
+class StyleAnswer(Summary):
     characters: list[CharacterAnswer] = field(default_factory=list)
     """The main text, in reading order."""
     captions: list[CharacterAnswer] = field(default_factory=list)
@@ -83,9 +76,9 @@ class Recogniser:
     @classmethod
     def load(cls, context: Context, method: StyleMethod = StyleMethod.AUTO) -> "Recogniser":
         settings = context.settings
-        rule = VoteRule(settings.vote_k, settings.vote_threshold)
+        rule = vote_rule(settings)
         with context.database.read() as session:
-            library = open_library(session, settings)
+            library = open_library(session, settings, or_earlier=context.is_refreshed)
             # A question is described as the library was, until its next version replaces it.
             matching = library and matching_settings(library.version.described_by, settings)
             if library and not matching and method != StyleMethod.AUTO:
@@ -146,6 +139,10 @@ class Recogniser:
                 for one, summary in zip(pages, summaries, strict=True)
             ],
         )
+
+
+def vote_rule(settings: Settings) -> VoteRule:
+    return VoteRule(settings.vote_k, settings.vote_threshold)
 
 
 def fuse(library: OpenLibrary | None, rule: VoteRule) -> fusion.Fusion:

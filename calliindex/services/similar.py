@@ -169,13 +169,11 @@ def _rank(
 ) -> list[tuple[Any, float]]:
     if not keys:
         return []
-    wanted = np.sort(np.array(keys))
-    places = np.searchsorted(hands.keys, wanted).clip(max=len(hands.keys) - 1)
-    places = places[hands.keys[places] == wanted]  # The newest rows are not indexed yet.
+    places = hands.places(keys)
     parts = np.array_split(places, len(places) // 50_000 + 1)
     asked = quantise(hand[None]).astype(np.float32)
     scores = similarity(
-        np.concatenate([((hands.points[p] - asked) ** 2).sum(axis=1) for p in parts])
+        np.concatenate([((hands.index[p] - asked) ** 2).sum(axis=1) for p in parts])
     )
     best = np.argsort(-scores, kind="stable")[:top]
     return list(zip(hands.keys[places[best]].tolist(), scores[best].tolist(), strict=True))

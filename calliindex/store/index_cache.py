@@ -34,15 +34,19 @@ class IndexCache:
         token: str,
         write: Callable[[Path], None],
         load: Callable[[Path], Loaded],
+        or_earlier: bool = False,
     ) -> Loaded:
-        """Load a version, first having `write` build it if need be. A process does so only once."""
+        """Load a version, first having `write` build it if need be. A process does so only once.
+
+        With `or_earlier`, the version that it loaded last stands in for one that is not built.
+        """
         held, wanted = _open.get(self._root), self._folder(version, token)
         if held is None or held[0] != wanted or not wanted.is_dir():
-            if not _is_whole(wanted):
-                with self.lock():
-                    if not _is_whole(wanted):
-                        self.put(version, token, write)
-            held = _open[self._root] = (wanted, load(wanted))
+            is_built = _is_whole(wanted)
+            if is_built or not (held and or_earlier):
+                if not is_built:
+                    self._build(version, token, write)
+                held = _open[self._root] = (wanted, load(wanted))
         loaded: Loaded = held[1]
         return loaded
 
@@ -81,6 +85,11 @@ class IndexCache:
         """Held while building, so that processes on one host do not all build the same index."""
         self._root.mkdir(parents=True, exist_ok=True)
         return FileLock(self._root / "lock")
+
+    def _build(self, version: int, token: str, write: Callable[[Path], None]) -> None:
+        with self.lock():
+            if not _is_whole(self._folder(version, token)):  # Another process may have been first.
+                self.put(version, token, write)
 
     def _checksums(self, draft: Path) -> dict[str, list[int]]:
         """Each file's CRC, size and time. One linked from another version keeps its record."""

@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from importlib.metadata import version
 
 from fastapi import FastAPI
 
 from calliindex.jobs.background import BackgroundJobs
+from calliindex.jobs.refresher import IndexRefresher
 from calliindex.services.context import Context
 from calliindex.web import json_api, monitoring, pages
 from calliindex.web.failures import handle_failures
@@ -37,8 +39,13 @@ def create_app(context: Context) -> FastAPI:
 
 @asynccontextmanager
 async def _running(app: FastAPI) -> AsyncIterator[None]:
+    context: Context = app.state.context
+    refresher = IndexRefresher(context)
+    refresher.start()
+    app.state.context = replace(context, is_refreshed=True)
     app.state.jobs.start()
     try:
         yield
     finally:
         app.state.jobs.close()
+        refresher.close()

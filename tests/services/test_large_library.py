@@ -2,21 +2,29 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
+from calliindex.jobs.refresher import IndexRefresher
+from calliindex.jobs.runner import run_batch
 from calliindex.search import ivf, layered
 from calliindex.services import labels, library_mirror, refilter, writers
+from calliindex.services.context import open_context
 from calliindex.services.delivery import Options
+from calliindex.services.feature_version import feature_version
 from calliindex.services.index_similar import open_hands
 from calliindex.services.intake import take_in
 from calliindex.services.library import open_library
 from calliindex.services.library_entries import join_points, number_styles, read_entries
-from calliindex.store import index_cache
+from calliindex.services.recogniser import Recogniser
+from calliindex.services.similar import similar_to_file
+from calliindex.settings import Settings
+from calliindex.store import index_cache, queue
 from calliindex.store.index_cache import IndexCache
-from calliindex.store.models import Character, Image
+from calliindex.store.models import Character, Image, JobKind
 from calliindex.style.filter import judge
 from calliindex.vocabulary import Level, Search
 from tests.support import drain, sample_images, styled_folder, with_settings, write_files
@@ -79,7 +87,7 @@ def test_the_similar_index_is_extended_and_forgets_a_removed_image_at_once(large
         with large.database.read() as session:
             hands = open_hands(large, session, Level.CHARACTER)
             characters = session.scalars(select(Character.id).order_by(Character.id)).all()
-        found = hands.index.search(hands.points[np.arange(len(hands.keys))], 1)
+        found = hands.index.search(hands.index[np.arange(len(hands.keys))], 1)
         assert hands.keys[found.ids[:, 0]].tolist() == characters
         return len(hands.index.recent.points)
 
@@ -98,6 +106,64 @@ def test_a_host_with_old_files_or_none_catches_up(large, tmp_path, home):
     assert len(assert_finds_just_the_kept_points(other).mirror.index.recent.points)
     shutil.rmtree(home / "indexes")
     assert not len(assert_finds_just_the_kept_points(large).mirror.index.recent.points)
+
+
+def hands_of(context):
+    with context.database.read() as session:
+        return open_hands(context, session, Level.CHARACTER)
+
+
+def add(context, folder, style, number=0):
+    files = {f"{style}/{number}.png": sample_images(style)[number]}
+    take_in(context, [str(write_files(folder, files))], Options())
+    drain(context)
+
+
+def test_any_host_extends_its_similar_index_in_any_order_of_commits(large, tmp_path):
+    def hide(image, is_hidden):
+        with large.database.write() as session:
+            name = "" if is_hidden else feature_version(large.settings)
+            session.execute(update(Image).where(Image.id == image).values(described_by=name))
+            queue.request(session, JobKind.INDEX_SIMILAR)
+        run_batch(large, JobKind.INDEX_SIMILAR, "test")
+
+    other = with_settings(large, home=tmp_path / "other")
+    hide(1, True)
+    hands_of(other)
+    hide(1, False)
+    for number in range(2):
+        add(large, tmp_path / "more", "cursive", number)
+    hands = hands_of(other)
+    assert len(hands.index.recent.points) == 3
+    assert hands.keys[hands.places([20, 1, 99])].tolist() == [1, 20]
+    (hit,) = similar_to_file(other, sample_images("cursive")[1], top=1)
+    assert (hit.path, round(hit.score, 2)) == ("cursive/1.png", 1)
+
+
+def test_a_host_does_not_extend_the_similar_index_of_another_history(large, tmp_path):
+    """As after a restore, which gives the same ids to other images."""
+    add(large, tmp_path / "lost", "cursive")
+    settings = Settings(home=tmp_path / "restored", database_url=None)
+    with open_context(settings) as restored:
+        take_in(restored, [str(tmp_path / "first")], Options())
+        drain(restored)
+        add(restored, tmp_path / "since", "clerical")
+        with_old_files = with_settings(restored, home=large.settings.home)
+        (hit,) = similar_to_file(with_old_files, sample_images("clerical")[0], top=1)
+    assert (hit.path, round(hit.score, 2)) == ("clerical/0.png", 1)
+
+
+def test_a_server_on_another_host_answers_while_its_files_are_built(large, tmp_path):
+    def sizes():
+        return Recogniser.load(server).library.version.characters, len(hands_of(server).keys)
+
+    other = with_settings(large, home=tmp_path / "other")
+    server = replace(other, is_refreshed=True)
+    assert sizes() == (18, 18)
+    add(large, tmp_path / "more", "cursive")
+    assert sizes() == (18, 18)
+    IndexRefresher(other).refresh()
+    assert sizes() == (19, 19)
 
 
 def test_removed_points_leave_the_files_at_compaction(large):

@@ -1,5 +1,6 @@
 """`calliindex serve` as a process, embedded and with servers."""
 
+import os
 import re
 import socket
 import subprocess
@@ -9,7 +10,7 @@ import httpx
 import pytest
 
 from tests.support import background, wait_until
-from tests.web.test_api import SEAL, post
+from tests.web.test_api import OTHER_SEAL, SEAL, post
 
 
 @contextmanager
@@ -39,12 +40,20 @@ def test_an_embedded_server_does_its_own_jobs(monkeypatch):
         assert client.post("/api/uploads", content=chunks, headers=form).status_code == 413
 
 
-def test_with_a_broker_the_workers_do_them(monkeypatch, postgres_url, redis_url):
+def test_with_a_broker_workers_elsewhere_do_them(monkeypatch, postgres_url, redis_url, tmp_path):
     monkeypatch.setenv("CALLIINDEX_DATABASE_URL", postgres_url)
     monkeypatch.setenv("CALLIINDEX_BROKER_URL", redis_url)
-    with serving() as client, background("worker", "--concurrency=1"):
+    elsewhere = os.environ | {"CALLIINDEX_HOME": str(tmp_path)}
+
+    def alike():
+        return len(post(client, "/api/query/similar", SEAL).json().get("hits", []))
+
+    with serving() as client, background("worker", "--concurrency=1", env=elsewhere):
         assert client.get("/health").status_code == 200
         upload_and_wait(client)
+        wait_until(lambda: alike() == 1)
+        post(client, "/api/uploads", OTHER_SEAL)
+        wait_until(lambda: alike() == 2)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.1"])
