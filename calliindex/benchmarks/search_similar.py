@@ -1,7 +1,6 @@
 """Speed and recall of the index behind `query similar`, beside exact FAISS."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +13,8 @@ from calliindex.errors import BadInputError, CalliindexError
 from calliindex.imaging.decode import decode
 from calliindex.imaging.ink import find_ink
 from calliindex.search.base import SEED, Points
-from calliindex.search.layered import LayeredIndex
 from calliindex.search.linear import scan
-from calliindex.services.index_similar import EFFORT
+from calliindex.services.index_similar import index_hands
 from calliindex.style import encoder
 from calliindex.style.examples import quantise
 
@@ -78,7 +76,7 @@ def multiply(real: Embeddings, count: int) -> Points:
 
 
 def _similar_index(points: Points) -> search.Searcher:
-    index = replace(LayeredIndex.build(points), effort=EFFORT)
+    index = index_hands(points)
     return lambda queries: index.search(queries, search.K).distances
 
 

@@ -39,9 +39,9 @@ def widen(setting: int, size: int) -> int:
     return round(setting * math.pow(max(1, size / _TUNED_SIZE), 0.25))
 
 
-def find_centres(rows: Rows, expand: Callable[[Rows], Vectors]) -> Vectors:
+def find_centres(rows: Rows, expand: Callable[[Rows], Vectors], factor: int = 1) -> Vectors:
     """Bucket centres, by k-means on a sample of the rows, each expanded to a vector."""
-    count = bucket_count(len(rows))
+    count = factor * bucket_count(len(rows))
     sample = expand(sample_rows(rows, count * TRAINING_ROWS_PER_BUCKET))
     if not len(sample):
         return np.zeros((count, sample.shape[1]), np.float32)

@@ -40,16 +40,16 @@ def _vectors(points: Points) -> Vectors:
     return points.astype(np.float32)
 
 
-def train(points: Points) -> tuple[Vectors, Vectors]:
+def train(points: Points, bucket_factor: int = 1) -> tuple[Vectors, Vectors]:
     """Bucket centres, and a codebook of 16 values for each pair of dimensions."""
     sample = _vectors(sample_rows(points, _CODEBOOK_TRAINING_POINTS))
     with threadpool_limits(1):  # On steps this small, threads mostly wait for one another.
         codebook = np.stack([kmeans(pair, 2**PIECE_BITS) for pair in np.hsplit(sample, PIECES)])
-    return find_centres(points, _vectors), codebook
+    return find_centres(points, _vectors, bucket_factor), codebook
 
 
-def bucket(points: Points) -> Buckets:
-    return Buckets.build(points, _vectors, *train(points))
+def bucket(points: Points, bucket_factor: int = 1) -> Buckets:
+    return Buckets.build(points, _vectors, *train(points, bucket_factor))
 
 
 class IvfIndex(ShortlistIndex):

@@ -41,9 +41,10 @@ class Layer:
     folder: Path | None = None
 
     @classmethod
-    def build(cls, points: Points) -> Self:
+    def build(cls, points: Points, bucket_factor: int = 1) -> Self:
         points = as_points(points)
-        return cls(points, ivf.bucket(points) if len(points) >= ivf.EXACT_BELOW else None)
+        is_large = len(points) >= ivf.EXACT_BELOW
+        return cls(points, ivf.bucket(points, bucket_factor) if is_large else None)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -91,8 +92,9 @@ class LayeredIndex(Index):
     effort: Effort = _USUAL
 
     @classmethod
-    def build(cls, points: Points) -> Self:
-        return cls(Layer.build(points), Layer.build(points[:0]), np.ones(len(points), bool))
+    def build(cls, points: Points, bucket_factor: int = 1) -> Self:
+        fixed = Layer.build(points, bucket_factor)
+        return cls(fixed, Layer.build(points[:0]), np.ones(len(points), bool))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -138,10 +140,9 @@ class LayeredIndex(Index):
         ]
 
     def _search(self, queries: Points, k: int) -> Neighbours:
-        efforts = (self.effort, replace(self.effort, probe_factor=1))  # The recent one is small.
         found = [
-            (layer.search(queries, min(k, count), bitmap, effort), first)
-            for (layer, first, bitmap, count), effort in zip(self._parts, efforts, strict=True)
+            (layer.search(queries, min(k, count), bitmap, self.effort), first)
+            for layer, first, bitmap, count in self._parts
             if count
         ]
         distances = np.hstack([part.distances for part, _ in found])

@@ -29,8 +29,10 @@ from calliindex.style.examples import quantise
 from calliindex.threads import search_threads
 from calliindex.vocabulary import Level
 
-EFFORT = Effort(probe_factor=4, extra_candidates=360)
+_EFFORT = Effort(probe_factor=4, extra_candidates=300)
 """Characters of one hand lie closer together than their codes can tell apart."""
+_BUCKET_FACTOR = 3
+"""With so many probes, finer buckets save more scanning than they cost in choosing."""
 _LISTED = np.dtype([("id", np.int64), ("mark", np.int64)])
 
 
@@ -77,6 +79,10 @@ def open_hands(context: Context, session: Session, level: Level) -> Hands:
     return levels[level]
 
 
+def index_hands(embeddings: Points) -> LayeredIndex:
+    return replace(LayeredIndex.build(embeddings, _BUCKET_FACTOR), effort=_EFFORT)
+
+
 def _cache(context: Context) -> IndexCache:
     return IndexCache(context.settings.home, "similar", embedding_version())
 
@@ -86,7 +92,7 @@ def _load_levels(folder: Path) -> dict[Level, Hands]:
 
 
 def _load(folder: Path) -> Hands:
-    index = replace(LayeredIndex.load(folder), effort=EFFORT)
+    index = replace(LayeredIndex.load(folder), effort=_EFFORT)
     return Hands(map_array(folder, "keys"), map_array(folder, "order"), index)
 
 
@@ -116,10 +122,10 @@ def _write(session: Session, cache: IndexCache, folder: Path) -> None:
                 parts.append(quantise(embedding[None]))
             if work:
                 works[work] += embedding
-    _save(folder / Level.PAGE, keys, LayeredIndex.build(_join(parts)))
+    _save(folder / Level.PAGE, keys, index_hands(_join(parts)))
     names = sorted(works)
     parts = [quantise(mean_hand(works[name][None])[None]) for name in names]
-    _save(folder / Level.WORK, names, LayeredIndex.build(_join(parts)))
+    _save(folder / Level.WORK, names, index_hands(_join(parts)))
 
 
 def _write_characters(
@@ -140,7 +146,7 @@ def _write_characters(
             keys, marks = np.r_[before.keys, new["id"]], np.r_[marks, new["mark"]]
     if index is None:
         keys, marks = listed["id"], listed["mark"]
-        index = LayeredIndex.build(_embeddings(session, keys))
+        index = index_hands(_embeddings(session, keys))
     _save(folder, keys, index)
     save_arrays(folder, marks=marks)
 
