@@ -1,5 +1,6 @@
 """From a file to its characters' features. Ingestion and queries share this path."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,10 @@ from calliindex.vocabulary import STYLES, Layout, SiftRecipe
 Vector = NDArray[np.float16]
 
 _PREVIEW_ABOVE_PIXELS = 1_000_000
+_DENSE_ABOVE_CELLS = 400
+_SAMPLED_CELLS = 64
+_LEAST_WRITING = 0.55
+"""Latin print averages below 0.5; Chinese print, kana and very small calligraphy lie above this."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ def describe_file(
 ) -> Description:
     pages = []
     for number, pixels in enumerate(read_pages(data, settings), start=1):
-        cutting = page.cut(pixels, layout)
+        cutting = cut_page(pixels, layout)
         height, width = pixels.shape[:2]
         # Small first pages are quicker to show from the original itself.
         needs_preview = previews and (number > 1 or width * height > _PREVIEW_ABOVE_PIXELS)
@@ -81,6 +86,17 @@ def describe_file(
 
 def read_pages(data: bytes, settings: Settings) -> Iterator[Pixels]:
     return decode_pages(data, settings.max_megapixels, settings.max_pages)
+
+
+def cut_page(pixels: Pixels, layout: Layout) -> page.Cutting:
+    """Of a dense page that is not Chinese writing, such as Latin print, only a sample of cells."""
+    cutting = page.cut(pixels, layout)
+    main = [cell for cell in cutting.cells if cell.role == Role.MAIN]
+    if layout != Layout.AUTO or len(main) <= _DENSE_ABOVE_CELLS:
+        return cutting
+    sample = page.Cutting(True, main[:: math.ceil(len(main) / _SAMPLED_CELLS)])
+    writing = encoder.load().encode([glyph for _, glyph in find_glyphs(pixels, sample)]).writing
+    return cutting if writing.sum() > _LEAST_WRITING * len(writing) else sample
 
 
 def find_glyphs(pixels: Pixels, cutting: page.Cutting) -> Iterator[tuple[Cell, Glyph]]:

@@ -10,7 +10,7 @@ from calliindex.imaging.decode import Pixels
 from calliindex.imaging.drawing import Mark, Tile, annotate, contact_sheet
 from calliindex.imaging.ink import Glyph
 from calliindex.services.context import Context
-from calliindex.services.describe import find_glyphs, read_pages, recipe_of
+from calliindex.services.describe import cut_page, find_glyphs, read_pages, recipe_of
 from calliindex.services.pictures import character_pixels
 from calliindex.services.recogniser import CharacterAnswer, Recogniser, StyleAnswer
 from calliindex.style import encoder, sift
@@ -57,7 +57,7 @@ def evidence(
     glyphs = (
         glyph
         for pixels in read_pages(data, context.settings)
-        for cell, glyph in find_glyphs(pixels, page.cut(pixels, layout))
+        for cell, glyph in find_glyphs(pixels, cut_page(pixels, layout))
         if cell.role == page.Role.MAIN
     )
     return [

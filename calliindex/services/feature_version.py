@@ -7,7 +7,7 @@ from importlib import resources
 from calliindex.settings import Settings
 from calliindex.vocabulary import SiftRecipe
 
-GLYPH_VERSION = 1
+GLYPH_VERSION = 2
 """Raise this with any change to decoding, page cutting, ink or the style features."""
 
 
