@@ -1,7 +1,8 @@
 import pytest
 from PIL import Image
 
-from tests.support import sample_images, styled_folder, write_files
+from calliindex.cli.demo import SAMPLE
+from tests.support import run_process, sample_images, styled_folder, write_files
 
 
 @pytest.fixture
@@ -35,3 +36,10 @@ def test_a_blank_image_is_said_to_have_no_writing(cli, questions):
 def test_a_file_name_cannot_steer_the_terminal(cli, questions):
     file = (questions / "a.png").rename(questions / "[red]\x1b[2J.png")
     assert "[red]\\x1b[2J.png" in cli("query", "style", file).out
+
+
+def test_onnx_runtime_sets_up_no_telemetry(home, tmp_path):
+    """With it on, the runtime leaves a device id and a queue of events in the user's folder."""
+    environment = {"HOME": str(tmp_path), "CALLIINDEX_HOME": str(home)}
+    assert run_process("query", "style", SAMPLE / "unseen/seal-1.png", env=environment).code == 0
+    assert list(tmp_path.rglob("*")) == []
