@@ -32,7 +32,9 @@ def make_app(settings: Settings) -> Celery:
     app.conf.update(
         broker_url=settings.broker_url.get_secret_value(),
         broker_connection_max_retries=None,
-        broker_transport_options={"socket_connect_timeout": 5},
+        # SQL's leases do the work of acknowledgements. Each one that failed while Redis was down
+        # would hold a prefetch slot for ever, until the worker stopped taking messages.
+        broker_transport_options={"socket_connect_timeout": 5, "ack_emulation": False},
         accept_content=["json"],
         task_ignore_result=True,
         task_publish_retry=False,

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from contextlib import ExitStack, suppress
 
 from sqlalchemy import text
@@ -62,10 +63,10 @@ class Cluster(ExitStack):
         self.wake()
 
     def restart_redis(self):
-        self.redis.restart()
+        self._restart(self.redis)
 
     def restart_postgres(self):
-        self.postgres.restart()
+        self._restart(self.postgres)
 
     def deliver_twice(self):
         for task in 2 * (*map(task_name, JobKind), SWEEP_TASK, MAINTAIN_TASK):
@@ -80,6 +81,11 @@ class Cluster(ExitStack):
             self.wake()
             wait_until(lambda: session.scalar(text(f"{waiting} AND NOT granted")))
             self._kill(*self.workers)
+
+    def _restart(self, server):
+        server.stop()
+        time.sleep(self.random.uniform(0, 1.5))  # Long enough for batches to end and begin.
+        server.start()
 
     def _send(self, task):
         with suppress(Exception):  # The first try after a restart meets a dead connection.

@@ -6,17 +6,18 @@ from functools import partial
 
 import pytest
 import redis
-from sqlalchemy import select
+from sqlalchemy import select, text
 
 from calliindex.errors import UnavailableError
 from calliindex.jobs import dispatch
-from calliindex.jobs.broker import make_app, task_name
+from calliindex.jobs.broker import SWEEP_TASK, Broker, make_app, task_name
 from calliindex.services import check, labels
 from calliindex.services.context import open_context
 from calliindex.services.delivery import Options
 from calliindex.services.intake import take_in
 from calliindex.services.maintenance import request_reindex
 from calliindex.settings import Settings, load_settings
+from calliindex.store import queue
 from calliindex.store.models import Job, JobKind
 from tests.faults.cluster import Cluster
 from tests.faults.library import contents, count_jobs, delivery, variant
@@ -111,6 +112,24 @@ def test_a_file_that_kills_its_celery_worker_fails_alone(on_servers, injected, c
     assert failure["path"].endswith("/1.png")
     assert failure["error"].startswith("given up after 5 attempts")
     assert (summary["done"], summary["failed"]) == (4, 1)
+
+
+def test_a_worker_that_starts_a_task_while_redis_is_down_goes_on_afterwards(
+    on_servers, redis_server, tmp_path
+):
+    with Command(tmp_path / "log", "worker") as worker, make_app(load_settings()) as app:
+        wait_until(lambda: "connected" in worker.log.read_text())
+        with on_servers.database.write() as session, redis.Redis.from_url(redis_server.url) as db:
+            session.execute(text("LOCK TABLE jobs"))  # One task waits, and the next is held ready.
+            for _ in range(2):
+                app.send_task(SWEEP_TASK)
+            wait_until(lambda: not db.llen(SWEEP_TASK))
+            redis_server.stop()
+            queue.request(session, JobKind.REFILTER)
+        wait_until(lambda: worker.log.read_text().count("Cannot reach Redis") == 2)
+        redis_server.start()
+        Broker(app).wake(on_servers)
+        wait_until(lambda: not count_jobs(on_servers), 30)
 
 
 def test_waiting_outlasts_a_restart_of_both_servers(
