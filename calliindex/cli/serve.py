@@ -1,5 +1,7 @@
 """`calliindex serve`."""
 
+import signal
+import sys
 from typing import Annotated
 
 import typer
@@ -24,4 +26,6 @@ def serve(
         server = make_server(context)
         log_as_json()
         say(f"Serving on {url_of(listener)} until Ctrl-C.")
+        # uvicorn raises the signal again once it has stopped, and an orderly stop is no failure.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         server.run([listener])

@@ -20,7 +20,7 @@ def serving(**options):
         with httpx.Client(base_url=url, timeout=60, trust_env=False, **options) as client:
             yield client
     with process.stderr as log:
-        assert log.read() == ""
+        assert (process.returncode, log.read()) == (0, "")
 
 
 def upload_and_wait(client):
