@@ -23,6 +23,8 @@ BATCH_SIZE = {
     JobKind.FIT_WRITERS: 1,
     JobKind.CLASSIFY: 128,
 }
+_HAND_BACK_TRIES = 40
+_HAND_BACK_PAUSE = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -59,14 +61,23 @@ def run_batch(context: Context, kind: JobKind, worker: str) -> bool:
         with database.write() as session:
             queue.release(session, worker)
     except (UnavailableError, OSError):
-        with suppress(UnavailableError), database.write() as session:
-            queue.release(session, worker)
+        _hand_back(context, worker)
         raise
     except Exception as error:
         log.exception("A batch of %s jobs failed", kind)
         with database.write() as session:
             queue.abandon(session, worker, f"{type(error).__name__}: {error}".splitlines()[0])
     return True
+
+
+def _hand_back(context: Context, worker: str) -> None:
+    """Wait out a server's restart, so that it costs the jobs neither a lease nor an attempt."""
+    for _ in range(1 if context.database.file else _HAND_BACK_TRIES):
+        with suppress(UnavailableError):
+            with context.database.write() as session:
+                queue.release(session, worker)
+            return
+        time.sleep(_HAND_BACK_PAUSE)
 
 
 def _log_batch(

@@ -8,6 +8,7 @@ from functools import cache, partial
 
 from celery import Celery
 from celery.signals import setup_logging
+from kombu.transport.virtual import QoS
 
 from calliindex.errors import UnavailableError, explain
 from calliindex.jobs.broker import MAINTAIN_TASK, SWEEP_TASK, Broker, make_app, task_name
@@ -51,6 +52,8 @@ def make_worker_app(settings: Settings) -> Celery:
     register(SWEEP_TASK, _sweep)
     register(MAINTAIN_TASK, _maintain)
     setup_logging.connect(log_as_json)
+    # The next sweep replaces held messages. With Redis down, kombu would dump them to a file.
+    QoS.restore_at_shutdown = False
 
     app.conf.task_queues = {
         name: {"exchange": name, "routing_key": name}

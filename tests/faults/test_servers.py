@@ -1,6 +1,7 @@
 """Faults on PostgreSQL, Redis and Celery workers. `--faults 200` makes the long run."""
 
 import random
+import threading
 from collections import Counter
 from functools import partial
 
@@ -11,7 +12,8 @@ from sqlalchemy import select, text
 from calliindex.errors import UnavailableError
 from calliindex.jobs import dispatch
 from calliindex.jobs.broker import SWEEP_TASK, Broker, make_app, task_name
-from calliindex.services import check, labels
+from calliindex.jobs.runner import run_batch
+from calliindex.services import check, ingest, labels
 from calliindex.services.context import open_context
 from calliindex.services.delivery import Options
 from calliindex.services.intake import take_in
@@ -130,6 +132,22 @@ def test_a_worker_that_starts_a_task_while_redis_is_down_goes_on_afterwards(
         redis_server.start()
         Broker(app).wake(on_servers)
         wait_until(lambda: not count_jobs(on_servers), 30)
+
+
+def test_a_batch_cut_off_by_a_restart_is_handed_back_whole(
+    on_servers, postgres_server, monkeypatch, tmp_path
+):
+    def prepare(*_):
+        postgres_server.stop()
+        restart.start()
+
+    restart = threading.Timer(1, postgres_server.start)
+    take_in(on_servers, [str(delivery(tmp_path / "in", [0]))], Options())
+    monkeypatch.setattr(ingest, "prepare", prepare)
+    with pytest.raises(UnavailableError):
+        run_batch(on_servers, JobKind.INGEST, "test")
+    restart.join()
+    assert count_jobs(on_servers, Job.state == "pending", Job.attempts == 0) == 4
 
 
 def test_waiting_outlasts_a_restart_of_both_servers(
