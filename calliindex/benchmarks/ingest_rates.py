@@ -96,7 +96,7 @@ def _describe(settings: Settings, sample: Sample) -> None:
 def _embedded(archive: Path, workers: int) -> Cost:
     def work() -> None:
         with closing(LocalPool(context)) as pool:
-            _ingest(context, archive, partial(pool.tend, JobKind.INGEST))
+            _ingest(context, archive, pool.tend)
 
     with scratch_settings(workers=workers) as settings, open_context(settings) as context:
         return cost_of(work)

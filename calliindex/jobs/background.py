@@ -76,11 +76,10 @@ class BackgroundJobs:
         database = self._context.database
         with database.read() as session:
             now = queue.now(session)
-            counts = {kind: queue.count_open(session, kind, now, True) for kind in JobKind}
-        if not any(counts.values()):
+            open_jobs = sum(queue.count_open(session, kind, now) for kind in JobKind)
+        if not open_jobs:
             return False
         with database.write() as session:
             queue.recover_expired(session)
-        for kind, count in counts.items():
-            pool.tend(kind, count)
+        pool.tend(open_jobs)
         return True

@@ -9,7 +9,7 @@ from celery import Celery
 from kombu.exceptions import KombuError
 
 from calliindex.errors import UnavailableError, UsageError
-from calliindex.jobs.runner import BATCH_SIZE
+from calliindex.jobs.runner import BATCH_SIZE, batch_size
 from calliindex.services.context import Context
 from calliindex.settings import Settings
 from calliindex.store import queue
@@ -41,6 +41,7 @@ def make_app(settings: Settings) -> Celery:
         task_default_queue=SWEEP_TASK,
         task_routes={task_name(kind): {"queue": task_name(kind)} for kind in JobKind},
         worker_prefetch_multiplier=1,
+        worker_cancel_long_running_tasks_on_connection_loss=True,  # Moot, but unset it warns.
         worker_enable_remote_control=False,
         worker_redirect_stdouts=False,
         worker_proc_alive_timeout=60,
@@ -71,7 +72,8 @@ class Broker:
             for kind, jobs in ready.items():
                 if jobs:
                     waiting = self._client.llen(task_name(kind))
-                    for _ in range(math.ceil(jobs / BATCH_SIZE[kind]) - waiting):
+                    size = batch_size(kind, jobs, context.settings.workers)
+                    for _ in range(math.ceil(jobs / size) - waiting):
                         self._app.send_task(task_name(kind))
 
 

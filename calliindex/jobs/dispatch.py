@@ -30,7 +30,8 @@ _LONG_QUEUE = 500  # Counting one often would take time from the workers.
 _OUTAGE_SECONDS = 120
 
 Result = TypeVar("Result")
-Tend = Callable[[JobKind, int], None]
+Tend = Callable[[int], None]
+"""Takes the number of open jobs."""
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ class Dispatcher:
             else:
                 self._patiently(partial(broker.wake, self._context))
                 where, bulk_too = " (on `calliindex worker`)", is_bulk or not self._found_backlog
-                self._wait(lambda *_: broker.wake(self._context), where, bulk_too)
+                self._wait(lambda _: broker.wake(self._context), where, bulk_too)
         else:
             with closing(LocalPool(self._context)) as pool:
                 while self._wait(pool.tend):  # A job may have asked for one of an earlier kind.
@@ -83,7 +84,7 @@ class Dispatcher:
                 while left:
                     if time.monotonic() >= next_sweep:
                         next_sweep = time.monotonic() + _SWEEP_SECONDS
-                        self._patiently(partial(self._sweep, tend, kind, left))
+                        self._patiently(partial(self._sweep, tend, left))
                     advance(_TITLES[kind] + where, total - left, total)
                     time.sleep(_POLL_SECONDS if left < _LONG_QUEUE else _SWEEP_SECONDS * 2)
                     left = self._patiently(count)
@@ -111,7 +112,7 @@ class Dispatcher:
         with self._context.database.read() as session:
             return queue.count_open(session, kind, requested_by, bulk_too)
 
-    def _sweep(self, tend: Tend, kind: JobKind, left: int) -> None:
+    def _sweep(self, tend: Tend, left: int) -> None:
         with self._context.database.write() as session:
             queue.recover_expired(session)
-        tend(kind, left)
+        tend(left)

@@ -1,7 +1,6 @@
 """Running jobs on local processes, when there is no broker."""
 
 import logging
-import math
 import multiprocessing
 import os
 import secrets
@@ -16,7 +15,7 @@ from multiprocessing.process import BaseProcess
 
 from calliindex.errors import CalliindexError, explain
 from calliindex.jobs.presence import Presence
-from calliindex.jobs.runner import BATCH_SIZE, run_batch
+from calliindex.jobs.runner import run_batch
 from calliindex.services.context import Context
 from calliindex.settings import Settings
 from calliindex.store import queue
@@ -36,14 +35,14 @@ class LocalPool:
         self._idle_deaths = 0
         self._presence = Presence(context.settings.home)
 
-    def tend(self, kind: JobKind, open_jobs: int) -> None:
+    def tend(self, open_jobs: int) -> None:
         """Replace dead workers, and start as many as the open jobs can keep busy."""
         for name, (process, errors) in list(self._workers.items()):
             if not process.is_alive():
                 self._bury(name, process, errors)
         for name in self._presence.deserted():
             self._abandon(name, "its command was killed")
-        wanted = min(self._context.settings.workers, math.ceil(open_jobs / BATCH_SIZE[kind]))
+        wanted = min(self._context.settings.workers, open_jobs)
         spawn = multiprocessing.get_context("spawn")
         while len(self._workers) < wanted:
             name = secrets.token_hex(8)

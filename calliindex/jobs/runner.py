@@ -2,12 +2,13 @@
 
 import importlib
 import logging
+import math
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from calliindex.errors import UnavailableError
+from calliindex.errors import UnavailableError, explain
 from calliindex.services.context import Context
 from calliindex.store import queue
 from calliindex.store.models import JobKind
@@ -23,10 +24,16 @@ BATCH_SIZE = {
     JobKind.FIT_WRITERS: 1,
     JobKind.CLASSIFY: 128,
 }
+_RENEW_AGAIN_SECONDS = 0.25
 _HAND_BACK_TRIES = 40
 _HAND_BACK_PAUSE = 0.5
 
 log = logging.getLogger(__name__)
+
+
+def batch_size(kind: JobKind, ready: int, workers: int) -> int:
+    """The last few jobs are shared out, since each may be a whole book."""
+    return min(BATCH_SIZE[kind], math.ceil(ready / workers))
 
 
 def run_batch(context: Context, kind: JobKind, worker: str) -> bool:
@@ -35,22 +42,22 @@ def run_batch(context: Context, kind: JobKind, worker: str) -> bool:
     The service named after the kind has a slow `prepare`, which only reads, and a quick `save`.
     `save` commits together with the closing of the jobs, so running a batch twice does no harm.
     """
-    database = context.database
+    database, settings = context.database, context.settings
     with database.read() as session:
-        if not queue.count_ready(session, kind, 1):
-            return False
+        ready = queue.count_ready(session, kind, BATCH_SIZE[kind] * settings.workers)
+    if not ready:
+        return False
     body = importlib.import_module(f"calliindex.services.{kind}")
     with database.write() as session:
-        subjects = queue.claim(
-            session, kind, worker, BATCH_SIZE[kind], context.settings.lease_seconds
-        )
+        size = batch_size(kind, ready, settings.workers)
+        subjects = queue.claim(session, kind, worker, size, settings.lease_seconds)
         # What follows from a person's few files is theirs too; a library-wide job's is not.
         is_bulk = kind not in (JobKind.INGEST, JobKind.ENROL) or queue.holds_bulk(session, worker)
     if not subjects:
         return False
     start = time.monotonic()
     try:
-        with _heartbeat(context, worker):
+        with _heartbeat(context, worker, len(subjects)):
             result = body.prepare(context, subjects)
             with database.write() as session:
                 queue.set_bulk(session, is_bulk)
@@ -60,8 +67,8 @@ def run_batch(context: Context, kind: JobKind, worker: str) -> bool:
     except queue.LeaseLostError:
         with database.write() as session:
             queue.release(session, worker)
-    except (UnavailableError, OSError):
-        _hand_back(context, worker)
+    except (UnavailableError, OSError) as error:
+        _hand_back(context, worker, explain(error))
         raise
     except Exception as error:
         log.exception("A batch of %s jobs failed", kind)
@@ -70,12 +77,12 @@ def run_batch(context: Context, kind: JobKind, worker: str) -> bool:
     return True
 
 
-def _hand_back(context: Context, worker: str) -> None:
+def _hand_back(context: Context, worker: str, cause: str) -> None:
     """Wait out a server's restart, so that it costs the jobs neither a lease nor an attempt."""
     for _ in range(1 if context.database.file else _HAND_BACK_TRIES):
         with suppress(UnavailableError):
             with context.database.write() as session:
-                queue.release(session, worker)
+                queue.release(session, worker, cause)
             return
         time.sleep(_HAND_BACK_PAUSE)
 
@@ -88,19 +95,23 @@ def _log_batch(
             log.warning(
                 "job failed", extra={"kind": kind, "subject": subject, "reason": outcome.reason}
             )
+    jobs -= list(outcomes.values()).count(queue.DEFERRED)
     log.info("batch done", extra={"kind": kind, "jobs": jobs, "seconds": round(seconds, 3)})
 
 
 @contextmanager
-def _heartbeat(context: Context, worker: str) -> Iterator[None]:
+def _heartbeat(context: Context, worker: str, jobs: int) -> Iterator[None]:
     """Renew the worker's leases, so that they can be short however long the work is."""
     lease = context.settings.lease_seconds
     finished = threading.Event()
 
     def beat() -> None:
-        while not finished.wait(lease / 3):
+        renewed = jobs
+        # Each request for a running job locks its row for a moment, and the renewal passes it by.
+        while not finished.wait(lease / 3 if renewed == jobs else _RENEW_AGAIN_SECONDS):
+            renewed = 0
             with suppress(UnavailableError), context.database.write() as session:
-                queue.renew(session, worker, lease)
+                renewed = queue.renew(session, worker, lease)
 
     threading.Thread(target=beat, daemon=True).start()
     try:

@@ -12,12 +12,11 @@ from sqlalchemy.orm import Session
 from calliindex.services import fit_writers
 from calliindex.services.check_faults import Fault, is_busy
 from calliindex.services.context import Context
-from calliindex.services.feature_version import embedding_version
-from calliindex.services.index_similar import open_hands
+from calliindex.services.index_similar import indexed_characters, open_hands
 from calliindex.services.library import open_library
 from calliindex.store import queue
 from calliindex.store.index_cache import IndexCache
-from calliindex.store.models import Character, Image, JobKind, LibraryEntry, LibraryVersion, Version
+from calliindex.store.models import JobKind, LibraryEntry, LibraryVersion, Version
 from calliindex.store.versions import Derived
 from calliindex.vocabulary import Level
 
@@ -100,9 +99,7 @@ def _sift_agrees(context: Context, session: Session) -> bool:
 def _hands_agree(context: Context, session: Session) -> bool:
     if is_busy(session, JobKind.INDEX_SIMILAR, JobKind.REDESCRIBE):
         return True
-    comparable = Character.is_main & Image.described_by.startswith(embedding_version())
-    query = select(Character.id).join(Image).where(comparable).order_by(Character.id)
-    characters = np.fromiter(session.scalars(query), np.int64)
+    characters = np.sort(np.fromiter(session.scalars(indexed_characters()), np.int64))
     if session.get(Version, Derived.SIMILAR) is None:
         return not len(characters)
     return np.array_equal(np.sort(open_hands(context, session, Level.CHARACTER).keys), characters)

@@ -1,11 +1,13 @@
 """The classify job: store predictions for an unlabelled image and each of its characters."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, func, insert, select
 from sqlalchemy.orm import Session
 
 from calliindex.services.context import Context
@@ -22,9 +24,11 @@ from calliindex.store.models import (
     LibraryVersion,
     Prediction,
 )
-from calliindex.store.queue import Outcome
+from calliindex.store.queue import DEFERRED, Outcome
 from calliindex.style.summary import combine
 from calliindex.style.vote import Verdict
+
+_CHARACTERS_A_BATCH = 1000
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Batch:
     images: dict[int, dict[str, Any]]
     characters: dict[int, list[dict[str, Any]]]
     """Both are rows to store, by image."""
+    deferred: list[int]
 
 
 def prepare(context: Context, image_ids: Sequence[int]) -> Batch:
@@ -42,7 +47,7 @@ def prepare(context: Context, image_ids: Sequence[int]) -> Batch:
         if library and library.version.described_by != current:
             library, version = None, 0  # Its next version will find these predictions stale.
         described = select(Image.id).where(Image.id.in_(image_ids), Image.described_by == current)
-        image_ids = session.scalars(described).all()
+        image_ids, deferred = _divide(session, session.scalars(described).all())
         rows = session.execute(
             select(Character.id, Character.image_id, Character.is_main)
             .add_columns(Descriptor.sift, Descriptor.encoding)
@@ -54,7 +59,7 @@ def prepare(context: Context, image_ids: Sequence[int]) -> Batch:
         encoding_from([row.encoding for row in rows]), [points_from(row.sift) for row in rows]
     )
     made_by = {"model": model_name(settings), "library_version": version}
-    batch = Batch({}, defaultdict(list))
+    batch = Batch({}, defaultdict(list), deferred)
     by_role: dict[tuple[int, bool], list[Verdict]] = defaultdict(list)
     for row, verdict in zip(rows, verdicts, strict=True):
         batch.characters[row.image_id].append({"character_id": row.id, **vars(verdict)})
@@ -82,4 +87,13 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
     rows = [row for image_id in present for row in batch.characters[image_id]]
     if rows := [row for row in rows if row["character_id"] in current]:
         session.execute(insert(Prediction), rows)
-    return {}
+    return dict.fromkeys(batch.deferred, DEFERRED)
+
+
+def _divide(session: Session, image_ids: Sequence[int]) -> tuple[list[int], list[int]]:
+    """The images to do now and those to do later, since one image may be a whole book."""
+    counts = select(Character.image_id, func.count()).group_by(Character.image_id)
+    sizes = dict(session.execute(counts.where(Character.image_id.in_(image_ids))).all())
+    totals = list(accumulate(sizes.get(image_id, 0) for image_id in image_ids))
+    now = max(1, bisect(totals, _CHARACTERS_A_BATCH))
+    return list(image_ids[:now]), list(image_ids[now:])

@@ -7,13 +7,14 @@ from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
 from calliindex.errors import BadInputError
+from calliindex.services.budget import within_budget
 from calliindex.services.context import Context
 from calliindex.services.enrolment import mark_changed
 from calliindex.services.specimens import layout_for, miscount, name_characters, read_features
 from calliindex.store import originals
 from calliindex.store.images import hold_present
 from calliindex.store.models import Image, Label, WriterSample
-from calliindex.store.queue import Outcome
+from calliindex.store.queue import DEFERRED, Outcome
 from calliindex.vocabulary import JobState
 from calliindex.writer.features import VERSION
 
@@ -26,14 +27,17 @@ class Batch:
 
 
 def prepare(context: Context, image_ids: Sequence[int]) -> Batch:
-    batch = Batch({image_id: [] for image_id in image_ids}, {})
     with context.database.read() as session:
         rows = session.execute(
             select(Image.id, Image.sha256, Label.character)
             .join(Label)
             .where(Image.id.in_(image_ids), Label.writer.is_not(None))
         ).all()
-    for image_id, sha256, text in rows:
+    outcomes = {row.id: DEFERRED for row in rows}
+    batch = Batch({image_id: [] for image_id in image_ids if image_id not in outcomes}, outcomes)
+    for image_id, sha256, text in within_budget(rows):
+        del batch.outcomes[image_id]
+        batch.samples[image_id] = []
         try:
             with context.database.read() as session:
                 data = originals.get(session, sha256)
@@ -70,6 +74,5 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
     if rows:
         session.execute(insert(WriterSample), rows)
     mark_changed(session)
-    return {
-        image_id: batch.outcomes[image_id] for image_id in present if image_id in batch.outcomes
-    }
+    gone = batch.samples.keys() - present
+    return {id_: outcome for id_, outcome in batch.outcomes.items() if id_ not in gone}

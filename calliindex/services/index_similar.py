@@ -58,7 +58,9 @@ def prepare(context: Context, _: Sequence[int] = ()) -> str:
     token, cache = versions.new_token(), _cache(context)
     with cache.lock(), context.database.read() as session, search_threads(context.settings.workers):
         current = session.get(Version, Derived.SIMILAR)
-        cache.put((current.version if current else 0) + 1, token, partial(_write, session, cache))
+        published = current.version if current else 0
+        cache.discard_after(published)
+        cache.put(published + 1, token, partial(_write, session, cache))
     return token
 
 
@@ -83,6 +85,14 @@ def index_hands(embeddings: Points) -> LayeredIndex:
     return replace(LayeredIndex.build(embeddings, _BUCKET_FACTOR), effort=_EFFORT)
 
 
+def indexed_characters() -> Select[int]:
+    return select(Character.id).join(Image).where(Character.is_main, _is_comparable())
+
+
+def _is_comparable() -> ColumnElement[bool]:
+    return Image.described_by.startswith(embedding_version())
+
+
 def _cache(context: Context) -> IndexCache:
     return IndexCache(context.settings.home, "similar", embedding_version())
 
@@ -97,11 +107,8 @@ def _load(folder: Path) -> Hands:
 
 
 def _write(session: Session, cache: IndexCache, folder: Path) -> None:
-    comparable = Image.described_by.startswith(embedding_version())
     latest = cache.latest()
-    _write_characters(
-        session, comparable, latest and latest / Level.CHARACTER, folder / Level.CHARACTER
-    )
+    _write_characters(session, latest and latest / Level.CHARACTER, folder / Level.CHARACTER)
 
     pages = select(Page.id, Page.is_cut, Label.work, Page.embedding).join(
         Label, Label.image_id == Page.image_id
@@ -113,7 +120,9 @@ def _write(session: Session, cache: IndexCache, folder: Path) -> None:
     )
     for rows in _in_parts(
         session,
-        pages.join(Image, Image.id == Page.image_id).where(wanted, comparable).order_by(Page.id),
+        pages.join(Image, Image.id == Page.image_id)
+        .where(wanted, _is_comparable())
+        .order_by(Page.id),
     ):
         for key, is_cut, work, blob in rows:
             embedding = np.frombuffer(blob, "<f2").astype(np.float32)
@@ -128,11 +137,9 @@ def _write(session: Session, cache: IndexCache, folder: Path) -> None:
     _save(folder / Level.WORK, names, index_hands(_join(parts)))
 
 
-def _write_characters(
-    session: Session, comparable: ColumnElement[bool], earlier: Path | None, folder: Path
-) -> None:
+def _write_characters(session: Session, earlier: Path | None, folder: Path) -> None:
     """Extend the earlier index of this host, however old, if none of its characters has gone."""
-    query = select(Character.id, Image.sha256).join(Image).where(Character.is_main, comparable)
+    query = indexed_characters().add_columns(Image.sha256)
     # After a restore an id may be given out again, so a character is known by its image too.
     rows = (row for part in _in_parts(session, query) for row in part)
     listed = np.fromiter(((id_, id_ ^ int(sha[:15], 16)) for id_, sha in rows), _LISTED)

@@ -7,6 +7,7 @@ from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from calliindex.errors import BadInputError
+from calliindex.services.budget import within_budget
 from calliindex.services.context import Context
 from calliindex.services.descriptions import Decoded, describe_original, insert_descriptions
 from calliindex.services.statements import apply_statement
@@ -30,6 +31,7 @@ class Batch:
     decoded: dict[str, Decoded]
     """By hash, for the files that were not images yet."""
     faults: dict[str, str]
+    deferred: list[int]
 
 
 def prepare(context: Context, location_ids: Sequence[int]) -> Batch:
@@ -39,14 +41,19 @@ def prepare(context: Context, location_ids: Sequence[int]) -> Batch:
             .outerjoin(Image, Image.sha256 == Location.sha256)
             .where(Location.id.in_(location_ids))
         ).all()
-    batch = Batch({location: sha256 for location, sha256, *_ in rows if sha256}, {}, {})
+    batch = Batch({location: sha256 for location, sha256, *_ in rows if sha256}, {}, {}, [])
     stored = {sha256 for _, sha256, image_id, _ in rows if image_id}
     texts = {sha256: said.get("character") for _, sha256, _, said in rows}
-    for sha256 in {sha256 for sha256 in batch.locations.values() if sha256 not in stored}:
+    new = dict.fromkeys(sha256 for sha256 in batch.locations.values() if sha256 not in stored)
+    for sha256 in within_budget(new):
         try:
             batch.decoded[sha256] = describe_original(context, sha256, texts[sha256])
         except BadInputError as error:
             batch.faults[sha256] = str(error)
+    left = new.keys() - batch.decoded.keys() - batch.faults.keys()
+    batch.deferred.extend(id_ for id_, sha256 in batch.locations.items() if sha256 in left)
+    for location in batch.deferred:
+        del batch.locations[location]
     return batch
 
 
@@ -72,7 +79,7 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
     works_before = {sha256: label.work for sha256, label in labels.items()}
     hands_before = {sha256: (label.writer, label.character) for sha256, label in labels.items()}
 
-    outcomes = {}
+    outcomes = dict.fromkeys(batch.deferred, queue.DEFERRED)
     for location in locations:
         sha256 = batch.locations[location.id]
         if location.sha256 != sha256:

@@ -67,10 +67,13 @@ def open_library(
     return cache.open(version.version, version.token, write, load, or_earlier)
 
 
-def cache_index(settings: Settings, version: LibraryVersion, write: Callable[[Path], None]) -> None:
+def cache_index(
+    settings: Settings, version: LibraryVersion, write: Callable[[Path], None], published: int
+) -> None:
     """Build the files of a version that is about to be published, so that no query waits."""
     cache = _cache(settings)
     with cache.lock():
+        cache.discard_after(published)
         cache.put(version.version, version.token, write)
 
 

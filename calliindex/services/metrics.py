@@ -48,12 +48,13 @@ class _LibraryCollector(Collector):
             "calliindex_jobs", "Jobs that are open or have failed.", labels=["kind", "state"]
         )
         age = GaugeMetricFamily(
-            "calliindex_queue_age_seconds", "The wait of the oldest pending job.", labels=["kind"]
+            "calliindex_queue_age_seconds", "The age of the oldest open job.", labels=["kind"]
         )
         for kind in JobKind:
             for state in (*queue.OPEN, JobState.FAILED):
                 jobs.add_metric([kind, state], groups.get((kind, state), (0, now))[0])
-            age.add_metric([kind], now - groups.get((kind, JobState.PENDING), (0, now))[1])
+            oldest = min(groups.get((kind, state), (0, now))[1] for state in queue.OPEN)
+            age.add_metric([kind], now - oldest)
         yield from (jobs, age)
         yield GaugeMetricFamily(
             "calliindex_files_done",

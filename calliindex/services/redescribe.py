@@ -7,6 +7,7 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from calliindex.errors import BadInputError
+from calliindex.services.budget import within_budget
 from calliindex.services.context import Context
 from calliindex.services.descriptions import Decoded, describe_original, insert_descriptions
 from calliindex.services.feature_version import feature_version
@@ -29,8 +30,9 @@ def prepare(context: Context, image_ids: Sequence[int]) -> Batch:
             .join(Label)
             .where(Image.id.in_(image_ids), Image.described_by != feature_version(context.settings))
         ).all()
-    batch = Batch({}, {})
-    for image_id, sha256, text in rows:
+    batch = Batch({}, {row.id: queue.DEFERRED for row in rows})
+    for image_id, sha256, text in within_budget(rows):
+        del batch.outcomes[image_id]
         try:
             batch.decoded[image_id] = describe_original(context, sha256, text)
         except BadInputError as error:

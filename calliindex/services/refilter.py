@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Select, delete, insert, select, update
+from sqlalchemy import delete, exists, insert, select, update
 from sqlalchemy.orm import Session
 
 from calliindex.search.layered import COMPACT_AT_SHARE, LayeredIndex
@@ -30,7 +30,7 @@ from calliindex.services.library_entries import (
 from calliindex.services.library_mirror import Mirror
 from calliindex.settings import Settings
 from calliindex.store import queue
-from calliindex.store.models import HashModel, JobKind, LibraryEntry, LibraryVersion
+from calliindex.store.models import Character, HashModel, JobKind, LibraryEntry, LibraryVersion
 from calliindex.store.queue import Outcome
 from calliindex.store.sql import chunked
 from calliindex.store.versions import new_token
@@ -62,22 +62,22 @@ class Update:
     version: LibraryVersion
     removed: list[int]
     filtered: Filtered
+    is_anew: bool
 
 
 @dataclass(frozen=True)
 class Postponed:
-    """Old and new descriptors are never mixed, so these images must be described again first."""
+    """Old and new descriptors are never mixed, so some images must be described again first."""
 
-    images: Select[int]
+    settings: Settings
 
 
 def prepare(context: Context, _: Sequence[int] = ()) -> Update | Postponed | None:
     settings, token = context.settings, new_token()
     revision = int(token, 16) >> 1
     with context.database.read() as session, search_threads(settings.workers):
-        undescribed = staleness.undescribed(settings)
-        if session.scalar(select(undescribed.exists())):
-            return Postponed(undescribed)
+        if session.scalar(select(staleness.undescribed(settings).exists())):
+            return Postponed(settings)
         current = session.get(LibraryVersion, 1) or LibraryVersion(
             version=0, characters=0, filter_k=settings.filter_k
         )
@@ -101,18 +101,17 @@ def prepare(context: Context, _: Sequence[int] = ()) -> Update | Postponed | Non
             points=filtered.points,
             kept=filtered.kept,
         )
-        if anew:
-            version.needs_rebuild = False
         if characters:
-            library.cache_index(settings, version, filtered.write)
-    return Update(version, removed, filtered)
+            library.cache_index(settings, version, filtered.write, current.version)
+    return Update(version, removed, filtered, bool(anew))
 
 
 def save(session: Session, change: Update | Postponed | None) -> dict[int, Outcome]:
     if change is None:
         return {}
     if isinstance(change, Postponed):
-        queue.request(session, JobKind.REDESCRIBE, change.images)
+        staleness.request_descriptions(session, change.settings)
+        queue.request(session, JobKind.REFILTER)  # It waits its turn behind them.
         return {}
     filtered = change.filtered
     session.merge(change.version)
@@ -125,7 +124,13 @@ def save(session: Session, change: Update | Postponed | None) -> dict[int, Outco
         session.execute(insert(LibraryEntry), [_whole_row(entry) for entry in entries])
     for rows in chunked(filtered.revised):
         session.execute(update(LibraryEntry), rows)
-    staleness.request_predictions(session)
+    if change.is_anew:
+        # A writer may have been removed since the files were built.
+        orphans = exists().where(~exists().where(Character.id == LibraryEntry.character_id))
+        session.execute(
+            update(LibraryVersion).values(needs_rebuild=orphans.select_from(LibraryEntry))
+        )
+    queue.request(session, JobKind.CLASSIFY, staleness.stale_predictions(session))
     return {}
 
 

@@ -21,22 +21,28 @@ def undescribed(settings: Settings) -> Select[int]:
     )
 
 
-def request_predictions(
+def request_descriptions(session: Session, settings: Settings) -> None:
+    """Open jobs are left alone: asking again would lock and rewrite every one of their rows."""
+    unasked = undescribed(settings).where(~queue.has_job(JobKind.REDESCRIBE, Image.id))
+    queue.request(session, JobKind.REDESCRIBE, unasked)
+
+
+def stale_predictions(
     session: Session, tolerance: float = STALE_AFTER_SHARE, model: str | None = None
-) -> None:
+) -> Select[int]:
+    """The unlabelled images that need a new prediction, and are not waiting for one."""
     library = session.get(LibraryVersion, 1)
     oldest_fresh = library.version - int(library.characters * tolerance) if library else 0
     stale = [ImagePrediction.image_id.is_(None), ImagePrediction.library_version < oldest_fresh]
     if model:
         stale.append(ImagePrediction.model != model)
-    images = (
+    return (
         select(Label.image_id)
         .outerjoin(ImagePrediction, ImagePrediction.image_id == Label.image_id)
         .where(
             Label.style.is_(None),
             or_(*stale),
-            ~queue.has_job(JobKind.CLASSIFY, Label.image_id, JobState.FAILED),
+            ~queue.has_job(JobKind.CLASSIFY, Label.image_id, JobState.FAILED, JobState.PENDING),
             ~queue.has_job(JobKind.REDESCRIBE, Label.image_id),
         )
     )
-    queue.request(session, JobKind.CLASSIFY, images)

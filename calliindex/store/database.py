@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.orm import Session
 
@@ -15,6 +15,14 @@ from calliindex.settings import Settings
 
 _URL_SETTING = "CALLIINDEX_DATABASE_URL"
 _NOT_PERMITTED = "42501"
+_SILENT_WRITER_SECONDS = 60
+# Without keepalives, a client whose server has lost power waits for two hours.
+_POSTGRESQL_OPTIONS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+}
 _CONNECT_ADVICE = {
     "password": "check the user name and password in {}",
     "does not exist": "create the database and user that {} names",
@@ -27,9 +35,9 @@ def database_url(settings: Settings) -> URL:
     return parse_url(settings.database_url.get_secret_value())
 
 
-def parse_url(text: str, named_by: str = _URL_SETTING) -> URL:
+def parse_url(given: str, named_by: str = _URL_SETTING) -> URL:
     try:
-        url = make_url(text)
+        url = make_url(given)
     except (ArgumentError, ValueError):
         url = URL.create("unreadable")
     if url.get_backend_name() in ("postgres", "postgresql"):
@@ -51,7 +59,7 @@ class Database:
             self._writer: Engine = self.engine.execution_options(sqlite_begin="BEGIN IMMEDIATE")
         else:
             self.engine = create_engine(
-                url, pool_pre_ping=True, hide_parameters=True, connect_args={"connect_timeout": 5}
+                url, pool_pre_ping=True, hide_parameters=True, connect_args=_POSTGRESQL_OPTIONS
             )
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
             self._writer = self.engine
@@ -66,6 +74,9 @@ class Database:
     def write(self) -> Iterator[Session]:
         """A transaction that commits at the end of the block, or leaves no trace."""
         with self._one_writer(), self._session(self._writer) as session:
+            if not self.file:  # A host that freezes here would keep its locks, and stall the rest.
+                limit = f"idle_in_transaction_session_timeout = '{_SILENT_WRITER_SECONDS}s'"
+                session.execute(text(f"SET LOCAL {limit}"))
             yield session
             session.commit()
 

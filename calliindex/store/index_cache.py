@@ -81,6 +81,12 @@ class IndexCache:
             if number < version:
                 shutil.rmtree(folder, ignore_errors=True)
 
+    def discard_after(self, published: int) -> None:
+        """Delete what failed swaps have left, lest it pass for the version that is answering."""
+        for folder, number in self._versions().items():
+            if number > published:
+                shutil.rmtree(folder, ignore_errors=True)
+
     def lock(self) -> FileLock:
         """Held while building, so that processes on one host do not all build the same index."""
         self._root.mkdir(parents=True, exist_ok=True)

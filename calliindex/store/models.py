@@ -338,5 +338,7 @@ class Job(Base):
     last_requested_at: Mapped[float | None]
     requested_again_at: Mapped[float | None]
     """Set when the job is requested while it runs, which makes it run once more."""
+    is_bulk_again: Mapped[bool | None]
+    """The priority of that run."""
     worker: Mapped[str | None]
     lease_until: Mapped[float | None]

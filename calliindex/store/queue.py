@@ -37,7 +37,7 @@ _WAITS_FOR = {
 }
 
 OPEN = (JobState.PENDING, JobState.RUNNING)
-_UNLEASED = {"worker": None, "lease_until": None, "requested_again_at": None}
+_UNLEASED = {"worker": None, "lease_until": None, "requested_again_at": None, "is_bulk_again": None}
 _HAND_BACK = (
     update(Job)
     .where(Job.state == JobState.RUNNING)
@@ -55,14 +55,18 @@ class Outcome:
     reason: str | None = None
 
 
+DEFERRED = Outcome(JobState.PENDING)
+"""For a job that its batch did not get to."""
+
+
 def set_bulk(session: Session, is_bulk: bool) -> None:
     """Choose the priority of the jobs that this transaction requests. Bulk is the default."""
     session.info["is_bulk"] = is_bulk
 
 
-def has_job(kind: JobKind, subject: Any, state: JobState | None = None) -> ColumnElement[bool]:
+def has_job(kind: JobKind, subject: Any, *states: JobState) -> ColumnElement[bool]:
     found = exists().where(Job.kind == kind, Job.subject == subject)
-    return found.where(Job.state == state) if state else found
+    return found.where(Job.state.in_(states)) if states else found
 
 
 def request(session: Session, kind: JobKind, subjects: Iterable[int] | Select[int] = (0,)) -> None:
@@ -86,12 +90,13 @@ def request(session: Session, kind: JobKind, subjects: Iterable[int] | Select[in
         index_elements=["kind", "subject"],
         set_={
             "state": case((running, Job.state), else_=JobState.PENDING.value),
-            "reason": None,
+            "reason": case((is_open, Job.reason)),
             "is_bulk": is_bulk and case((is_open, Job.is_bulk), else_=True),
             "last_requested_at": Now(),
             "attempts": case((is_open, Job.attempts), else_=0),
             "requested_at": case((is_open, Job.requested_at), else_=Now()),
             "requested_again_at": case((running, func.coalesce(Job.requested_again_at, Now()))),
+            "is_bulk_again": case((running, is_bulk and func.coalesce(Job.is_bulk_again, True))),
         },
     )
     if isinstance(subjects, Select):
@@ -146,6 +151,7 @@ def claim(session: Session, kind: JobKind, worker: str, limit: int, lease: float
             .where(Job.id.in_([job.id for job in jobs]))
             .values(
                 state=JobState.RUNNING,
+                reason=None,
                 worker=worker,
                 lease_until=Now() + lease,
                 attempts=Job.attempts + 1,
@@ -164,10 +170,12 @@ def seconds_since_request(session: Session, kind: JobKind) -> float | None:
     return session.scalar(select(Now() - Job.last_requested_at).where(pending))
 
 
-def renew(session: Session, worker: str, lease: float) -> None:
+def renew(session: Session, worker: str, lease: float) -> int:
+    """Returns how many leases were renewed."""
     # Rows that are locked are being finished; waiting for them could deadlock.
     mine = select(Job.id).where(_held_by(worker)).with_for_update(skip_locked=True)
-    session.execute(update(Job).where(Job.id.in_(mine)).values(lease_until=Now() + lease))
+    renewal = update(Job).where(Job.id.in_(mine)).values(lease_until=Now() + lease)
+    return session.connection().execute(renewal).rowcount
 
 
 def finish(
@@ -184,18 +192,21 @@ def finish(
         outcome = outcomes.get(job.subject, Outcome())
         if job.requested_again_at is not None:
             job.state, job.requested_at, job.attempts = JobState.PENDING, job.requested_again_at, 0
+            job.is_bulk = job.is_bulk_again is not False
+        elif outcome == DEFERRED:
+            job.state, job.attempts = JobState.PENDING, job.attempts - 1
         elif job.kind == JobKind.INGEST or outcome.state == JobState.FAILED:
             job.state, job.reason = outcome.state, outcome.reason
         else:
             finished.append(job.id)
             continue
-        job.worker = job.lease_until = job.requested_again_at = None
+        job.worker = job.lease_until = job.requested_again_at = job.is_bulk_again = None
     session.execute(delete(Job).where(Job.id.in_(finished)))
 
 
-def release(session: Session, worker: str) -> None:
+def release(session: Session, worker: str, cause: str | None = None) -> None:
     """Hand back jobs that were interrupted through no fault of their own."""
-    session.execute(_HAND_BACK.where(Job.worker == worker))
+    session.execute(_HAND_BACK.where(Job.worker == worker).values(reason=cause))
 
 
 def release_all(session: Session) -> None:

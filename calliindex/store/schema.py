@@ -11,7 +11,7 @@ from calliindex.store.database import Database
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "0001"
+HEAD = "0002"
 """The newest migration, repeated here so that opening a database need not load Alembic."""
 
 VERSION_TABLE = "alembic_version"

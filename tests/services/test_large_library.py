@@ -207,3 +207,29 @@ def test_no_index_file_keeps_a_point_of_a_removed_writer(large, tmp_path, home):
     drain(large)
     assert not is_on_disk()
     assert not opened(large)[0].version.needs_rebuild
+
+
+def test_a_writer_removed_during_a_rebuild_causes_another(large, tmp_path):
+    for number, writer in enumerate(["Su", "Yi"]):
+        folder = write_files(tmp_path / writer, {"a.png": sample_images("cursive")[number]})
+        take_in(large, [str(folder)], Options(style="cursive", writer=writer))
+    drain(large)
+    writers.remove(large, "Su")
+    change = refilter.prepare(large)
+    writers.remove(large, "Yi")
+    with large.database.write() as session:
+        refilter.save(session, change)
+    opened(large)
+    drain(large)
+    library = opened(large)[0]
+    assert len(library.mirror.index.live) == library.version.points
+    assert not library.version.needs_rebuild
+
+
+def test_swaps_that_fail_neither_pile_up_nor_displace_the_answering_version(large, home):
+    answering = opened(large)[0].mirror.index.fixed.folder
+    for image in (1, 2, 3):
+        labels.set_style(large, [image], "cursive")
+        refilter.prepare(large)
+    assert answering.is_dir()
+    assert len(list(home.glob("indexes/sift-ivf/*-*"))) == 2

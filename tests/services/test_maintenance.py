@@ -1,10 +1,13 @@
+import shutil
+from importlib import resources
+
 import pytest
 from prometheus_client import generate_latest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from calliindex.errors import EmptyLibraryError
 from calliindex.jobs.runner import BATCH_SIZE, run_batch
-from calliindex.services import feature_version, labels
+from calliindex.services import feature_version, labels, redescribe
 from calliindex.services.delivery import Options
 from calliindex.services.intake import take_in
 from calliindex.services.maintenance import request_outdated
@@ -71,6 +74,49 @@ def test_a_new_recipe_is_swapped_in_whole_while_the_old_one_answers(filled, monk
     )
     assert Recogniser.load(changed, StyleMethod.SIFT).answer(QUESTION).scores != before.scores
     assert maintain(changed) == set()
+
+
+def test_a_postponed_refiltering_outlives_an_image_that_is_given_up(filled, monkeypatch):
+    def crash(*_):
+        raise RuntimeError
+
+    monkeypatch.setattr(queue, "PATIENCE_SECONDS", -1)
+    changed = with_settings(filled, sift_recipe=SiftRecipe.LITERAL, workers=7)
+    assert maintain(changed) == {"redescribe"}
+    for kind in [JobKind.REDESCRIBE] * 6 + [JobKind.REFILTER]:
+        assert run_batch(changed, kind, "test")
+    monkeypatch.setattr(redescribe, "prepare", crash)
+    drain(changed)
+    assert column(filled, LibraryVersion.described_by) == {
+        feature_version.feature_version(changed.settings)
+    }
+    assert maintain(changed) == set()
+
+
+def test_beat_refreshes_slightly_stale_predictions_a_few_at_a_time(filled, tmp_path):
+    def refresh():
+        with filled.database.write() as session:
+            request_outdated(filled, session, refreshed=2)
+            return queue.count_ready(session, JobKind.CLASSIFY, 10)
+
+    files = {f"{n}.png": sample_images("cursive")[n] for n in range(2)}
+    take_in(filled, [str(write_files(tmp_path / "more", files))], Options())
+    drain(filled)
+    with filled.database.write() as session:  # One label of a thousand has changed.
+        session.execute(update(LibraryVersion).values(version=7, characters=1000))
+    assert [refresh() for _ in range(3)] == [2, 3, 3]
+
+
+def test_the_version_of_the_embeddings_follows_the_weights(monkeypatch, tmp_path):
+    version = feature_version.embedding_version.__wrapped__
+    weights = shutil.copytree(resources.files("calliindex.style") / "weights", tmp_path / "weights")
+    seen = [version()]
+    monkeypatch.setattr(resources, "files", lambda _: tmp_path)
+    assert version() == seen[0]
+    for file in weights.iterdir():
+        file.write_bytes(file.read_bytes() + b"0")
+        seen.append(version())
+    assert len(set(seen)) == 3
 
 
 def test_a_new_encoder_is_never_compared_with_the_old(filled, monkeypatch, request):

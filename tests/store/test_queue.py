@@ -100,3 +100,16 @@ def test_ids_outlast_32_bits(session, each_database):
     queue.request(session, JobKind.INGEST, [2])
     assert claim(session, "a") == [1, 2]
     assert session.scalar(select(Job.id).filter_by(subject=2)) == 2**31
+
+
+@pytest.mark.parametrize("is_bulk", [True, False])
+def test_a_repeated_run_has_the_priority_of_those_who_asked_for_it(session, is_bulk):
+    queue.request(session, JobKind.INGEST, [1])
+    queue.set_bulk(session, False)
+    queue.request(session, JobKind.REFILTER)
+    assert claim(session, "a", JobKind.REFILTER) == [0]
+    for priority in (is_bulk, True):
+        queue.set_bulk(session, priority)
+        queue.request(session, JobKind.REFILTER)
+    queue.finish(session, "a", [0], {})
+    assert claim(session, "a", JobKind.REFILTER) == ([] if is_bulk else [0])

@@ -1,4 +1,5 @@
 import hashlib
+from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -7,8 +8,10 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import CheckConstraint, inspect, text
 
 from calliindex.errors import CalliindexError
-from calliindex.store import originals, schema
-from calliindex.store.models import Base
+from calliindex.settings import load_settings
+from calliindex.store import originals, queue, schema
+from calliindex.store.database import Database, database_url
+from calliindex.store.models import Base, JobKind
 
 
 def test_migrations_equal_the_models(context):
@@ -19,6 +22,22 @@ def test_migrations_equal_the_models(context):
             assert {check["name"] for check in inspect(connection).get_check_constraints(name)} == {
                 check.name for check in table.constraints if isinstance(check, CheckConstraint)
             }
+
+
+def test_an_upgrade_keeps_the_jobs(each_database):
+    with closing(Database(database_url(load_settings()))) as database:
+        with database.write() as session:
+            schema.migrate(session.connection(), "0001")
+            columns = "kind, subject, state, attempts, is_bulk, requested_at"
+            session.execute(
+                text(f"INSERT INTO jobs ({columns}) VALUES ('ingest', 7, 'pending', 0, true, 0)")
+            )
+        with pytest.raises(CalliindexError, match="db upgrade"):
+            schema.ensure_current(database)
+        schema.upgrade(database)
+        with database.write() as session:
+            queue.request(session, JobKind.INGEST, [8])
+            assert queue.claim(session, JobKind.INGEST, "a", 10, 60) == [7, 8]
 
 
 def test_head_is_the_newest_migration():
