@@ -7,6 +7,7 @@ import tempfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +18,26 @@ _READ_ON_OPENING_BYTES = 2**22
 """A larger file is read through on opening only if its size or time of change is not as noted."""
 
 Loaded = TypeVar("Loaded")
-_open: dict[Path, tuple[Path, Any]] = {}
+
+
+@dataclass(frozen=True)
+class _Held:
+    """A version that this process has mapped."""
+
+    folder: Path
+    loaded: Any
+    stamps: dict[Path, tuple[int, int]]
+
+    def is_spoilt(self) -> bool:
+        """A deleted file stays mapped as it was. One that was written to or cut short does not."""
+        for file, stamp in self.stamps.items():
+            with suppress(FileNotFoundError):
+                if _stamp(file) != stamp:
+                    return True
+        return False
+
+
+_open: dict[Path, _Held] = {}
 
 
 class IndexCache:
@@ -41,13 +61,16 @@ class IndexCache:
         With `or_earlier`, the version that it loaded last stands in for one that is not built.
         """
         held, wanted = _open.get(self._root), self._folder(version, token)
-        if held is None or held[0] != wanted or not wanted.is_dir():
+        if held and held.is_spoilt():
+            held = None
+        if held is None or held.folder != wanted or not wanted.is_dir():
             is_built = _is_whole(wanted)
             if is_built or not (held and or_earlier):
                 if not is_built:
                     self._build(version, token, write)
-                held = _open[self._root] = (wanted, load(wanted))
-        loaded: Loaded = held[1]
+                stamps = {file: _stamp(file) for file in _files(wanted).values()}
+                held = _open[self._root] = _Held(wanted, load(wanted), stamps)
+        loaded: Loaded = held.loaded
         return loaded
 
     def find(self, version: int, token: str) -> Path | None:

@@ -36,6 +36,7 @@ def undisturbed(folder, tmp_path_factory):
 def _long_leases(home, monkeypatch):
     """So a run that waited for a lease to expire would never end."""
     monkeypatch.setenv("CALLIINDEX_LEASE_SECONDS", "3600")
+    monkeypatch.setenv("CALLIINDEX_WORKERS", "1")  # A delivery is then one batch.
 
 
 def held():
@@ -134,6 +135,19 @@ def test_a_file_that_kills_its_worker_fails_alone(injected, tmp_path):
     assert failure["path"].endswith("/1.png")
     assert failure["error"] == "given up after 5 attempts: its worker died with exit code -9"
     assert (summary["done"], summary["failed"]) == (4, 1)
+
+
+@pytest.mark.parametrize("kept", [128, 0])
+def test_a_running_process_notices_damage_to_files_that_it_has_mapped(folder, cli, home, kept):
+    cli("enqueue", folder)
+    queries = [("query", kind, folder / "0.png", "--json") for kind in ("style", "similar")]
+    answers = [cli(*query).records for query in queries]
+    for file in home.glob("indexes/**/points.npy"):
+        with file.open("r+b") as stream:
+            size = stream.seek(0, os.SEEK_END)
+            stream.truncate(kept)
+            stream.truncate(size if kept else 0)
+    assert [cli(*query).records for query in queries] == answers
 
 
 def test_a_query_notices_damaged_index_files(folder, cli, home):
