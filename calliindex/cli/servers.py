@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from calliindex.errors import CalliindexError
+
 if TYPE_CHECKING:
     from celery import Celery
 
@@ -37,7 +39,13 @@ def beat(
         from calliindex.services.context import Context
         from calliindex.services.metrics import make_registry
 
-        start_http_server(metrics_port, metrics_host, make_registry(Context.connect(settings)))
+        registry = make_registry(Context.connect(settings))
+        try:
+            start_http_server(metrics_port, metrics_host, registry)
+        except OSError as error:
+            raise CalliindexError(
+                f"Cannot serve the metrics on {metrics_host}:{metrics_port}: {error.strerror}."
+            ) from None
     # The default scheduler keeps a pickle on disk, and ours needs no memory between runs.
     app.start(["--quiet", "beat", "--scheduler=celery.beat:Scheduler", "--loglevel=WARNING"])
 
@@ -63,7 +71,8 @@ def _checked_app() -> tuple["Celery", "Settings"]:
     settings = load_settings()
     app = make_worker_app(settings)
     Broker(app).check()
-    with open_context(settings):
+    with open_context(settings) as context:
         log_as_json()
-        logging.getLogger(__name__).info("connected to the database and to Redis")
+        where = {"database": context.database.engine.url.database}
+        logging.getLogger(__name__).info("connected to the database and to Redis", extra=where)
     return app, settings

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 from calliindex.errors import UnavailableError, explain
 from calliindex.services.context import Context
-from calliindex.store import queue
+from calliindex.store import queue, schema
 from calliindex.store.models import JobKind
 from calliindex.vocabulary import JobState
 
@@ -49,6 +49,7 @@ def run_batch(context: Context, kind: JobKind, worker: str) -> bool:
         return False
     body = importlib.import_module(f"calliindex.services.{kind}")
     with database.write() as session:
+        schema.require_unchanged(session.connection())
         size = batch_size(kind, ready, settings.workers)
         subjects = queue.claim(session, kind, worker, size, settings.lease_seconds)
         # What follows from a person's few files is theirs too; a library-wide job's is not.

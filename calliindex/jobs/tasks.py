@@ -10,7 +10,7 @@ from celery import Celery
 from celery.signals import setup_logging
 from kombu.transport.virtual import QoS
 
-from calliindex.errors import UnavailableError, explain
+from calliindex.errors import CalliindexError, explain
 from calliindex.jobs.broker import MAINTAIN_TASK, SWEEP_TASK, Broker, make_app, task_name
 from calliindex.jobs.logs import log_as_json
 from calliindex.jobs.runner import run_batch
@@ -41,7 +41,7 @@ def make_worker_app(settings: Settings) -> Celery:
                 context, broker = connect()
                 body(context)
                 broker.wake(context)
-            except (UnavailableError, OSError) as error:
+            except (CalliindexError, OSError) as error:
                 # The jobs are still in SQL, and the next sweep wakes a worker for them.
                 log.warning("%s", explain(error))
 

@@ -43,7 +43,7 @@ def parse_url(given: str, named_by: str = _URL_SETTING) -> URL:
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return url.set(drivername="sqlite")
+        return url.set(drivername="sqlite", database=str(Path(str(url.database)).expanduser()))
     raise UsageError(f"Give {named_by} as postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE.")
 
 

@@ -15,6 +15,7 @@ HEAD = "0002"
 """The newest migration, repeated here so that opening a database need not load Alembic."""
 
 VERSION_TABLE = "alembic_version"
+_REVISION = text(f"SELECT version_num FROM {VERSION_TABLE}")
 _MIGRATION_LOCK = 0xCA111
 
 
@@ -27,8 +28,18 @@ def ensure_current(database: Database) -> None:
             revision = current_revision(session.connection())
     if revision is None:
         upgrade(database)
-    elif revision != HEAD:
-        refuse_newer(revision)
+    else:
+        _require_head(revision)
+
+
+def require_unchanged(connection: Connection) -> None:
+    """For a process that has been running while the database may have been upgraded."""
+    _require_head(connection.scalar(_REVISION))
+
+
+def _require_head(revision: str) -> None:
+    refuse_newer(revision)
+    if revision != HEAD:
         raise CalliindexError(
             "The database is from an older calliindex; run `calliindex db upgrade`."
         )
@@ -56,7 +67,7 @@ def hold_migration_lock(connection: Connection) -> None:
 def current_revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table(VERSION_TABLE):
         return None
-    revision: str | None = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    revision: str | None = connection.scalar(_REVISION)
     return revision
 
 

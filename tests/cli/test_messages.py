@@ -69,3 +69,11 @@ def test_light_commands_load_nothing_heavy(command):
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"cv2", "faiss", "onnxruntime", "numpy", "celery"}
+
+
+def test_a_tilde_in_an_sqlite_url_is_the_users_folder(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("CALLIINDEX_DATABASE_URL", "sqlite:///~/mine.sqlite3")
+    monkeypatch.chdir(tmp_path)
+    assert cli("status").code == 0
+    assert (tmp_path / "mine.sqlite3").exists()

@@ -1,8 +1,9 @@
 """How much a worker takes at a time, and what it gives back."""
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, text
 
+from calliindex.errors import CalliindexError
 from calliindex.jobs.runner import run_batch
 from calliindex.services import budget, classify, ingest
 from calliindex.services.context import open_context
@@ -67,3 +68,12 @@ def test_a_job_that_a_full_disk_sends_back_says_why(context, folder, monkeypatch
         (row,) = session.execute(select(Job.state, Job.attempts, Job.reason).distinct())
     assert row[:2] == ("pending", 0)
     assert "No space left" in row.reason
+
+
+def test_a_running_worker_leaves_a_newer_database_alone(context, folder):
+    take_in(context, [folder], Options())
+    with context.database.write() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(CalliindexError, match="newer calliindex"):
+        run_batch(context, JobKind.INGEST, "test")
+    assert count_jobs(context, Job.attempts == 0) == 8

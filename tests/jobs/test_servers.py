@@ -5,7 +5,7 @@ import socket
 
 import httpx
 
-from tests.support import background, styled_folder, wait_until
+from tests.support import background, run_process, styled_folder, wait_until
 
 
 def test_a_burst_makes_one_run_which_is_logged_measured_and_stopped_cleanly(
@@ -38,3 +38,12 @@ def test_a_burst_makes_one_run_which_is_logged_measured_and_stopped_cleanly(
     assert runs() == ["refilter", "refilter"]
     assert "calliindex_files_done 6.0" in metrics
     assert 'calliindex_jobs{kind="refilter",state="pending"} 0.0' in metrics
+
+
+def test_a_metrics_port_in_use_is_named(monkeypatch, redis_url):
+    monkeypatch.setenv("CALLIINDEX_BROKER_URL", redis_url)
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = other.getsockname()[1]
+        result = run_process("beat", "--metrics-port", port)
+    assert result.code == 1
+    assert f"Cannot serve the metrics on 127.0.0.1:{port}" in result.err
