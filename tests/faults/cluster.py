@@ -39,9 +39,21 @@ class Cluster(ExitStack):
         with suppress(UnavailableError):  # As after `enqueue`: beat makes up for it.
             self.broker.wake(self.context)
 
+    def wait_until(self, condition):
+        """Celery exits if a child dies before its first connection. A supervisor restarts it."""
+
+        def supervised():
+            for worker in self.workers:
+                if worker.process.poll() is not None:
+                    assert "Could not start worker" in worker.log.read_text().splitlines()[-1]
+                    self._kill(worker)
+            return condition()
+
+        wait_until(supervised)
+
     def await_work(self):
         """Returns whether a batch is running, or False if all were done before we looked."""
-        wait_until(lambda: self._running() or not count_jobs(self.context))
+        self.wait_until(lambda: self._running() or not count_jobs(self.context))
         return bool(self._running())
 
     def kill_worker(self):
@@ -79,7 +91,7 @@ class Cluster(ExitStack):
             session.execute(text("LOCK TABLE library_entries IN SHARE MODE"))
             change_labels()
             self.wake()
-            wait_until(lambda: session.scalar(text(f"{waiting} AND NOT granted")))
+            self.wait_until(lambda: session.scalar(text(f"{waiting} AND NOT granted")))
             self._kill(*self.workers)
 
     def _restart(self, server):
@@ -108,5 +120,5 @@ class Cluster(ExitStack):
         return command.log.read_text().count("connected to the database")
 
     def _await_start(self, command, count):
-        """One that starts while a server is down exits, and there is no supervisor here."""
+        """One that starts while a server is down exits."""
         wait_until(lambda: self._starts(command) >= count)

@@ -77,10 +77,10 @@ def test_faults_leave_the_library_of_an_undisturbed_run(
     context, mid_batch = on_servers, Counter()
     with Cluster(context, tmp_path, postgres_server, redis_server, chance) as cluster:
         take_in(context, [str(first)], Options())
-        wait_until(lambda: not count_jobs(context))
+        cluster.wait_until(lambda: not count_jobs(context))
         for round_, (fault, folder) in enumerate(zip(plan, folders, strict=True)):
             # A job that five faults in a row struck would rightly be given up.
-            wait_until(lambda: not count_jobs(context, Job.attempts > 2))
+            cluster.wait_until(lambda: not count_jobs(context, Job.attempts > 2))
             take_in(context, [str(folder)], Options())
             cluster.wake()
             if fault == "interrupt_swap":
@@ -89,7 +89,7 @@ def test_faults_leave_the_library_of_an_undisturbed_run(
             else:
                 mid_batch[fault] += cluster.await_work()
                 getattr(cluster, fault)()
-        wait_until(lambda: not count_jobs(context))
+        cluster.wait_until(lambda: not count_jobs(context))
         assert [c.process.poll() for c in cluster.workers + cluster.beats] == [None] * 4
     disturbed = contents(context)
     assert list(check.inspect(context)) == []
