@@ -204,6 +204,7 @@ def test_no_index_file_keeps_a_point_of_a_removed_writer(large, tmp_path, home):
 
     assert is_on_disk()
     writers.remove(large, "Su")
+    IndexRefresher(large).refresh()
     drain(large)
     assert not is_on_disk()
     assert not opened(large)[0].version.needs_rebuild
