@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from calliindex.benchmarks.scratch import scratch_settings
 from calliindex.errors import BadInputError, CalliindexError
+from calliindex.imaging.decode import Pixels, decode
 from calliindex.progress import track
 from calliindex.settings import load_settings
 from calliindex.sources.labelling import Labeller, is_system_file
@@ -30,6 +31,12 @@ class Sample:
     group: str | None = None
     """One work or one hand. Splits by group never put it on both sides."""
     fields: dict[str, str] = field(default_factory=dict)
+
+    def pixels(self) -> Pixels:
+        try:
+            return decode(self.data)
+        except BadInputError as error:
+            raise CalliindexError(f"{self.path}: {error}.") from error
 
 
 def load_samples(source: Path) -> list[Sample]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from calliindex.benchmarks.report import Cell
 from calliindex.benchmarks.scratch import peak_megabytes
-from calliindex.settings import PREFIX, Settings
 
 
 @dataclass(frozen=True)
@@ -36,18 +35,6 @@ def cost_of(work: Callable[[], object]) -> Cost:
     wall, cpu = time.perf_counter(), _processor_seconds()
     work()
     return Cost(time.perf_counter() - wall, _processor_seconds() - cpu, peak_megabytes() or 0)
-
-
-def environment(settings: Settings) -> dict[str, str]:
-    """The variables under which a command uses this scratch library, and never the user's."""
-    ours = {
-        "HOME": str(settings.home),
-        "SEARCH": settings.search.value,
-        "DATABASE_URL": settings.database_url.get_secret_value() if settings.database_url else "",
-        "BROKER_URL": settings.broker_url.get_secret_value() if settings.broker_url else "",
-    }
-    ours = {PREFIX + name: value for name, value in ours.items()}
-    return {name: value for name, value in os.environ.items() if name.upper() not in ours} | ours
 
 
 def _processor_seconds() -> float:

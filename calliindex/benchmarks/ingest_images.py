@@ -10,8 +10,7 @@ import cv2
 import numpy as np
 
 from calliindex.benchmarks.dataset import Sample
-from calliindex.errors import BadInputError, CalliindexError
-from calliindex.imaging.decode import Pixels, decode
+from calliindex.imaging.decode import Pixels
 from calliindex.progress import track
 from calliindex.search.base import SEED
 
@@ -44,10 +43,7 @@ def write_archive(samples: Sequence[Sample], numbers: range, file: Path) -> Path
         firsts = numbers[: len(samples)]
         for first in track(firsts, "Distorting", len(firsts)):
             sample = samples[order[first % len(samples)]]
-            try:
-                pixels = decode(sample.data)
-            except BadInputError as error:
-                raise CalliindexError(f"{sample.path}: {error}.") from error
+            pixels = sample.pixels()
             for number in range(first, numbers.stop, len(samples)):
                 archive.writestr(f"{number}.jpg", distort(pixels, number))
                 rows.append((f"{number}.jpg", sample.style or "", sample.character or ""))

@@ -16,10 +16,10 @@ from pydantic import SecretStr
 from sqlalchemy import MetaData, inspect
 
 from calliindex.benchmarks.dataset import Sample, load_samples
-from calliindex.benchmarks.ingest_costs import Cost, cost_of, environment
+from calliindex.benchmarks.ingest_costs import Cost, cost_of
 from calliindex.benchmarks.ingest_images import write_archive
 from calliindex.benchmarks.report import Cell, Table
-from calliindex.benchmarks.scratch import scratch_settings
+from calliindex.benchmarks.scratch import environment, scratch_settings
 from calliindex.errors import CalliindexError, UsageError
 from calliindex.jobs.broker import Broker, make_app
 from calliindex.jobs.pool import LocalPool

@@ -15,10 +15,10 @@ import numpy as np
 from sqlalchemy import delete, text
 
 from calliindex.benchmarks.dataset import Sample
-from calliindex.benchmarks.ingest_costs import Cost, cost_of, environment
+from calliindex.benchmarks.ingest_costs import Cost, cost_of
 from calliindex.benchmarks.ingest_images import write_archive
 from calliindex.benchmarks.report import Cell, Table
-from calliindex.benchmarks.scratch import in_fresh_process, scratch_settings
+from calliindex.benchmarks.scratch import environment, in_fresh_process, scratch_settings
 from calliindex.errors import CalliindexError
 from calliindex.jobs.runner import run_batch
 from calliindex.search.base import SEED

@@ -1,6 +1,7 @@
 """Throwaway libraries and fresh processes, for the benchmarks that need the real store."""
 
 import multiprocessing
+import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from calliindex.settings import Settings, load_settings
+from calliindex.settings import PREFIX, Settings, load_settings
 
 Result = TypeVar("Result")
 
@@ -20,6 +21,18 @@ def scratch_settings(**changes: Any) -> Iterator[Settings]:
     with tempfile.TemporaryDirectory(prefix="calliindex-benchmark-") as home:
         apart = {"home": Path(home), "database_url": None, "broker_url": None}
         yield load_settings().model_copy(update=apart | changes)
+
+
+def environment(settings: Settings) -> dict[str, str]:
+    """The variables under which a command uses this scratch library, and never the user's."""
+    ours = {
+        "HOME": str(settings.home),
+        "SEARCH": settings.search.value,
+        "DATABASE_URL": settings.database_url.get_secret_value() if settings.database_url else "",
+        "BROKER_URL": settings.broker_url.get_secret_value() if settings.broker_url else "",
+    }
+    ours = {PREFIX + name: value for name, value in ours.items()}
+    return {name: value for name, value in os.environ.items() if name.upper() not in ours} | ours
 
 
 def in_fresh_process(function: Callable[..., Result], *arguments: object) -> Result:

@@ -14,8 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from calliindex.benchmarks.dataset import Sample, map_images
 from calliindex.benchmarks.report import Cell, LinePlot, Report, Table
-from calliindex.errors import BadInputError, CalliindexError, UsageError
-from calliindex.imaging.decode import decode
+from calliindex.errors import CalliindexError, UsageError
 from calliindex.imaging.ink import find_ink
 from calliindex.progress import track
 from calliindex.search import ivf
@@ -85,10 +84,7 @@ def _describe_all(samples: Sequence[Sample], tilt: int) -> Points:
 
 
 def _describe(sample: Sample, tilt: int) -> Points:
-    try:
-        glyph = find_ink(decode(sample.data))
-    except BadInputError as error:
-        raise CalliindexError(f"{sample.path}: {error}.") from error
+    glyph = find_ink(sample.pixels())
     if glyph is None:
         return _NO_POINTS
     height, width = glyph.ink.shape

@@ -9,8 +9,7 @@ from threadpoolctl import threadpool_limits
 from calliindex.benchmarks import search
 from calliindex.benchmarks.dataset import Sample, map_images
 from calliindex.benchmarks.report import Report, Table
-from calliindex.errors import BadInputError, CalliindexError
-from calliindex.imaging.decode import decode
+from calliindex.errors import CalliindexError
 from calliindex.imaging.ink import find_ink
 from calliindex.search.base import SEED, Points
 from calliindex.search.linear import scan
@@ -87,8 +86,5 @@ def _encode(samples: Sequence[Sample], limit: int) -> Embeddings:
 
 
 def _embedding(sample: Sample) -> Embeddings:
-    try:
-        glyph = find_ink(decode(sample.data))
-    except BadInputError as error:
-        raise CalliindexError(f"{sample.path}: {error}.") from error
+    glyph = find_ink(sample.pixels())
     return encoder.load().encode([glyph] if glyph else []).embeddings

@@ -1,7 +1,6 @@
 """Scratch libraries for `benchmark web`, and the real server on them."""
 
 import hashlib
-import os
 import re
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from pathlib import Path
 import httpx
 from sqlalchemy import insert, select
 
-from calliindex.benchmarks.scratch import peak_megabytes
+from calliindex.benchmarks.scratch import environment, peak_megabytes
 from calliindex.errors import CalliindexError
 from calliindex.services.context import Context
 from calliindex.settings import PREFIX, Settings
@@ -43,13 +42,12 @@ class Server:
 
 @contextmanager
 def serving(settings: Settings) -> Iterator[Server]:
-    apart = {"HOME": str(settings.home), "DATABASE_URL": "", "BROKER_URL": "", "ACCESS_TOKEN": ""}
-    environment = os.environ | {PREFIX + name: value for name, value in apart.items()}
+    variables = environment(settings) | {f"{PREFIX}ACCESS_TOKEN": ""}
     command = [sys.executable, "-m", "calliindex", "serve", "--port=0"]
     log = settings.home / "server.log"
     with (
         log.open("w") as stream,
-        subprocess.Popen(command, env=environment, stderr=stream) as child,
+        subprocess.Popen(command, env=variables, stderr=stream) as child,
     ):
         try:
             while not (found := re.search(r"(http://\S+) ", log.read_text())):
