@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from filelock import FileLock
 
@@ -63,14 +63,17 @@ class IndexCache:
         held, wanted = _open.get(self._root), self._folder(version, token)
         if held and held.is_spoilt():
             held = None
-        if held is None or held.folder != wanted or not wanted.is_dir():
-            is_built = _is_whole(wanted)
-            if is_built or not (held and or_earlier):
-                if not is_built:
-                    self._build(version, token, write)
-                stamps = {file: _stamp(file) for file in _files(wanted).values()}
-                held = _open[self._root] = _Held(wanted, load(wanted), stamps)
-        loaded: Loaded = held.loaded
+        if held and held.folder == wanted and wanted.is_dir():
+            return cast(Loaded, held.loaded)
+        if not _is_whole(wanted):
+            if held and or_earlier:
+                return cast(Loaded, held.loaded)
+            with self.lock():
+                if not _is_whole(wanted):  # Another process may have been first.
+                    self.put(version, token, write)
+        stamps = {file: _stamp(file) for file in _files(wanted).values()}
+        loaded = load(wanted)
+        _open[self._root] = _Held(wanted, loaded, stamps)
         return loaded
 
     def find(self, version: int, token: str) -> Path | None:
@@ -114,11 +117,6 @@ class IndexCache:
         """Held while building, so that processes on one host do not all build the same index."""
         self._root.mkdir(parents=True, exist_ok=True)
         return FileLock(self._root / "lock")
-
-    def _build(self, version: int, token: str, write: Callable[[Path], None]) -> None:
-        with self.lock():
-            if not _is_whole(self._folder(version, token)):  # Another process may have been first.
-                self.put(version, token, write)
 
     def _checksums(self, draft: Path) -> dict[str, list[int]]:
         """Each file's CRC, size and time. One linked from another version keeps its record."""
