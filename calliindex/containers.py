@@ -19,6 +19,8 @@ class Direction(StrEnum):
     """Top to bottom, and then right to left."""
     ROWS = "rows"
     """Left to right, and then top to bottom."""
+    LEFTWARDS = "leftwards"
+    """Right to left, as on a plaque."""
 
 
 @dataclass
@@ -57,6 +59,8 @@ class Segmentation:
     is_cut: bool
     """Whether it is a page of writing, as opposed to a picture of one character."""
     regions: list[Region]
+    turn: float = 0.0
+    """Degrees anticlockwise that would set its writing upright. Boxes are not turned."""
 
     @property
     def characters(self) -> list[Character]:
