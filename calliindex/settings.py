@@ -39,6 +39,9 @@ class Settings(BaseSettings):
         ge=1,
         description="Processes that run jobs; by default one a core.",
     )
+    provider: str = Field(
+        default="cpu", description="Where ONNX Runtime runs the networks, such as `cuda`."
+    )
     lease_seconds: float = Field(
         default=30, ge=1, description="How long a silent worker keeps its jobs."
     )

@@ -1,0 +1,1 @@
+"""The trained networks, their weights, and how they are run."""

@@ -1,0 +1,1 @@
+"""Pictures composed from real glyphs, in which every box and every stroke is known."""

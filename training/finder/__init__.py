@@ -1,0 +1,1 @@
+"""The finder, which boxes characters and stamps."""

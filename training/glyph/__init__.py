@@ -1,0 +1,1 @@
+"""The glyph network: its layers, its training, and the heads that are fitted last."""

@@ -1,0 +1,67 @@
+"""The glyph network as it ships: an int8 trunk, and heads that are fitted to what that gives."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from calliindex.networks.glyph import Opinions, shrunk
+from calliindex.networks.runtime import Network
+from training import graph
+from training.glyph.network import GlyphNetwork
+
+Inks = Sequence[NDArray[np.uint8]] | NDArray[np.uint8]
+
+_INT8 = ("stem", "stages", "to_shape/to_shape.0", "to_shape/to_shape.1", "to_manner")
+
+
+class Traits(NamedTuple):
+    """What the trunk says of n glyphs."""
+
+    kind: Tensor
+    pose: Tensor
+    shape: Tensor
+    statistics: Tensor
+    work: Tensor
+    nearest: Tensor
+    """The most like character's place in the alphabet."""
+    likeness: Tensor
+
+
+class _Trunk(nn.Module):
+    def __init__(self, network: GlyphNetwork) -> None:
+        super().__init__()
+        self.network = network
+        self.alphabet = nn.Buffer(functional.normalize(network.alphabet.detach()).T.contiguous())
+
+    def forward(self, inks: Tensor) -> Traits:
+        seen = self.network(inks[:, None].float() / 255)
+        likeness, nearest = (seen.shape @ self.alphabet).max(1)
+        return Traits(seen.kind, seen.pose, seen.shape, seen.statistics, seen.work, nearest, likeness)
+
+
+def trunk(network: GlyphNetwork, samples: Inks, in_int8: bool = True) -> onnx.ModelProto:
+    batches = [{"inks": shrunk(samples[at : at + 16])} for at in range(0, len(samples), 16)]
+    model = graph.traced(_Trunk(network), batches[0], Traits._fields)
+    layers = ["/MatMul", *(f"/network/{name}" for name in _INT8)]
+    return graph.quantised(model, batches, layers) if in_int8 else model
+
+
+def traits(model: onnx.ModelProto, inks: Inks) -> Traits:
+    return Traits(*map(torch.from_numpy, Network(model.SerializeToString()).run(8, inks=shrunk(inks))))
+
+
+def joined(model: onnx.ModelProto, heads: nn.Module, example: Traits) -> onnx.ModelProto:
+    """The trunk, followed by heads that turn its `Traits` into `Opinions`."""
+    inputs = {name: rows[:2].numpy() for name, rows in example._asdict().items()}
+    top = graph.traced(heads, inputs, [field.name for field in fields(Opinions)])
+    links = [(one.name, f"heads/{one.name}") for one in top.graph.input]
+    top = onnx.compose.add_prefix(top, "heads/")
+    top.ir_version = model.ir_version
+    return onnx.compose.merge_models(model, top, links)

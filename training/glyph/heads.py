@@ -1,0 +1,112 @@
+"""The heads that are fitted last: calibration on hands set aside, and the embedding of hands."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import scipy.linalg
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from calliindex.networks.glyph import KINDS
+from calliindex.style.encoding import EMBEDDING_SIZE
+from calliindex.vocabulary import STYLES
+from training.glyph.corpus import numbered
+from training.glyph.export import Traits
+from training.sheets import Sheets
+
+_PRINT, _NOT_WRITING, _STANDARD = map(KINDS.index, ("print", "not-writing", "standard"))
+_BIAS_DECAY = 0.01  # The hands set aside are few.
+_WRITING_SHARE = 0.9  # Of what the finder boxes.
+_SHRINKAGE = 0.15
+
+
+class Heads(nn.Module):
+    def __init__(self, alphabet: str, statistics: int) -> None:
+        super().__init__()
+        self.code_points = nn.Buffer(torch.tensor(list(map(ord, alphabet)), dtype=torch.int32))
+        self.style_scale = nn.Parameter(torch.ones(()))
+        self.style_bias = nn.Parameter(torch.zeros(len(STYLES)))
+        self.writing = nn.Linear(1, 1)
+        self.hand = nn.Linear(statistics, EMBEDDING_SIZE)
+
+    def forward(self, *outputs: Tensor) -> tuple[Tensor, ...]:
+        traits = Traits(*outputs)
+        return (
+            self.styles(traits.kind),
+            self.writing_odds(traits.kind).sigmoid(),
+            traits.kind.softmax(1)[:, _PRINT],
+            traits.pose.log_softmax(1),
+            functional.normalize(self.hand(traits.statistics)),
+            traits.shape,
+            self.code_points[traits.nearest],
+            traits.likeness,
+        )
+
+    def styles(self, kind: Tensor) -> Tensor:
+        """Type counts as the standard script, from which it was cut."""
+        logits = list(kind[:, : len(STYLES)].unbind(1))
+        logits[_STANDARD] = kind[:, [_STANDARD, _PRINT]].logsumexp(1)
+        return (self.style_scale * torch.stack(logits, 1) + self.style_bias).log_softmax(1)
+
+    def writing_odds(self, kind: Tensor) -> Tensor:
+        odds: Tensor = self.writing(kind[:, :_NOT_WRITING].logsumexp(1, True) - kind[:, _NOT_WRITING:])
+        return odds[:, 0]
+
+    def calibrate(self, traits: Traits, glyphs: Sheets) -> None:
+        """Temperature scaling (Guo et al., 2017), with each style and source weighing alike."""
+        known = np.isin(glyphs.style, STYLES)
+        kind, style = traits.kind[known], torch.tensor(numbered(glyphs.style[known], STYLES))
+        weights = _balanced(glyphs.style[known], glyphs.source[known])
+
+        def style_loss() -> Tensor:
+            wrong = functional.nll_loss(self.styles(kind), style, reduction="none")
+            return weights @ wrong + _BIAS_DECAY * self.style_bias.square().sum()
+
+        is_writing = torch.tensor(glyphs.style != "not-writing")
+        shares = torch.where(
+            is_writing, _WRITING_SHARE / is_writing.sum(), (1 - _WRITING_SHARE) / (~is_writing).sum()
+        )
+
+        def writing_loss() -> Tensor:
+            odds, truth = self.writing_odds(traits.kind), is_writing.float()
+            return functional.binary_cross_entropy_with_logits(odds, truth, shares, reduction="sum")
+
+        _minimise(style_loss, [self.style_scale, self.style_bias])
+        _minimise(writing_loss, self.writing.parameters())
+
+    def discriminate(self, traits: Traits, hands: NDArray[np.str_]) -> None:
+        """Fisher's discriminant. An axis whose variance ratio is r weighs sqrt(r / (1 + r))."""
+        rows = traits.statistics.double().numpy()
+        mean, deviation = rows.mean(axis=0), rows.std(axis=0) + 1e-3
+        rows = (rows - mean) / deviation
+        _, hand = np.unique(hands, return_inverse=True)
+        centres = np.array([rows[hand == one].mean(axis=0) for one in range(hand.max() + 1)])[hand]
+        within = np.cov((rows - centres).T)
+        within += _SHRINKAGE * within.diagonal().mean() * np.eye(len(within))
+        ratios, axes = scipy.linalg.eigh(np.cov(centres.T), within)
+        ratios, axes = ratios[-EMBEDDING_SIZE:].clip(0), axes[:, -EMBEDDING_SIZE:]
+        # Turned at random, so that no one value is too large for the byte that indexes store.
+        turn = np.linalg.qr(np.random.default_rng(0).standard_normal((EMBEDDING_SIZE,) * 2))[0]
+        weight = ((axes * np.sqrt(ratios / (1 + ratios))) @ turn).T / deviation
+        self.hand.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(-weight @ mean)})
+
+
+def _balanced(styles: NDArray[np.str_], sources: NDArray[np.str_]) -> Tensor:
+    """Each style weighs the same, and within it a source as the square root of its size."""
+    _, part, sizes = np.unique(styles + sources, return_inverse=True, return_counts=True)
+    weights, (_, style) = sizes[part] ** -0.5, np.unique(styles, return_inverse=True)
+    weights /= np.bincount(style, weights)[style]
+    return torch.tensor(weights / weights.sum()).float()
+
+
+def _minimise(loss: Callable[[], Tensor], parameters: Iterable[Tensor]) -> None:
+    optimiser = torch.optim.LBFGS(parameters, max_iter=100, line_search_fn="strong_wolfe")
+
+    def step() -> Tensor:
+        optimiser.zero_grad()
+        torch.autograd.backward(value := loss())
+        return value
+
+    optimiser.step(step)  # type: ignore[no-untyped-call]

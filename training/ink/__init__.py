@@ -1,0 +1,1 @@
+"""The ink network, which frees a character of its paper."""

@@ -1,1 +1,0 @@
-"""Train the style encoder and export it as ONNX."""
