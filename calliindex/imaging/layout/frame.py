@@ -9,6 +9,7 @@ from calliindex.containers import Direction
 from calliindex.imaging.layout.neighbours import Flags, Floats, Indices, median, nearest
 
 _CONE = 0.8  # A tangent: the steepest skew and a line's wandering, but short of the diagonal.
+_LONGEST_PLAQUE = 12  # Characters. A longer row is a line of prose, however thick its pen.
 _STEEPEST = math.radians(25)
 _LEAST_SCATTER = math.radians(2)  # A few characters can line up better than this by chance.
 
@@ -70,7 +71,8 @@ def find_course(centres: Floats, sides: Floats, modern: bool) -> Course:
     down = _links(found, dy, dx, sides[:, 1])
     right = _links(found, dx, -dy, sides[:, 0])
     if right.count and down.count <= 0.1 * right.count:
-        direction = Direction.ROWS if modern else Direction.LEFTWARDS
+        is_plaque = not modern and len(centres) <= _LONGEST_PLAQUE
+        direction = Direction.LEFTWARDS if is_plaque else Direction.ROWS
     elif _are_rows(down, right, modern):
         direction = Direction.ROWS
     else:

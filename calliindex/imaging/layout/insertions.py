@@ -1,16 +1,23 @@
 """Small marks inside the lines: characters that are small by nature, and interlinear notes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from calliindex.imaging.layout.frame import Frame
+from calliindex.containers import Direction
+from calliindex.imaging.layout.frame import Course, Frame
 from calliindex.imaging.layout.neighbours import Flags, Floats, Indices, grouped, median, nearest
 from calliindex.imaging.layout.sizes import FULL_SIZE
 
-_LEAST = 0.27  # Of the text's size. Below it are glosses, punctuation and specks.
+LEAST_NOTE = 0.33
+"""Of the text's size. Two columns of anything smaller would not fill a line."""
+
+_LEAST = 0.27  # Below it are glosses, punctuation and specks.
 _LEAST_AT_AN_END = 0.42  # Page numbers and the like stand just beyond the ends of lines.
+_GLOSS = 0.5  # The largest.
 _NARROW = 0.75  # Of a line's breadth. The two columns of a note share one line.
+_IN_LINE = 0.6  # How far a note's columns may be from the axis of their line.
 _ON_AXIS = 0.35
 _LONG_RUN = 3  # So many small characters in a row are meant to be small.
 
@@ -21,24 +28,45 @@ class Filled:
 
     line: Indices
     notes: list[list[Indices]] = field(default_factory=list)
+    ends_in_a_note: bool = False
 
 
-def abreast(frame: Frame, members: Indices, breadth: float) -> Flags:
+@dataclass(frozen=True)
+class _Run:
+    """The small marks between two characters of a line, or just beyond one of its ends."""
+
+    marks: Indices
+    offsets: Floats
+    paired: Flags
+    at_start: bool
+    at_end: bool
+
+    @property
+    def is_outside(self) -> bool:
+        return self.at_start or self.at_end
+
+
+def abreast(frame: Frame, members: Indices, breadth: float, spacing: float) -> Flags:
     """Which marks share a line's breadth with another, as in a note or a caption across it."""
     flags = np.zeros(len(frame.size), bool)
     narrow = members[frame.breadth[members] < _NARROW * breadth]
-    if len(narrow) > 1:
-        found, steps = nearest(frame.points(narrow))
-        size, aside = frame.size[narrow], np.abs(steps[..., 1])
-        alike = (size[found] < 1.8 * size[:, None]) & (size[:, None] < 1.8 * size[found])
-        level = np.abs(steps[..., 0]) < 0.6 * frame.length[narrow, None]
-        beside = (aside > 0.6 * frame.breadth[narrow, None]) & (aside < 0.8 * breadth)
-        flags[narrow] = (alike & level & beside).any(axis=1)
+    if len(narrow) < 2:
+        return flags
+    found, steps = nearest(frame.points(narrow))
+    ahead, aside = np.abs(steps[..., 0]), np.abs(steps[..., 1])
+    ratio, length = frame.size[narrow][found] / frame.size[narrow, None], frame.length[narrow, None]
+    # A note spreads over the room between the rules, which may be well over a character's breadth.
+    widest = np.clip(0.62 * spacing, 0.8 * breadth, 1.1 * breadth)
+    beside = (ahead < 0.6 * length) & (aside > 0.6 * frame.breadth[narrow, None]) & (aside < widest)
+    paired = (beside & (ratio < 1.8) & (ratio > 1 / 1.8)).any(axis=1)
+    # One column of a note is often a character longer than the other.
+    under = (ahead < 1.8 * length) & (aside < 0.15 * breadth) & (ratio < 1.35) & (ratio > 1 / 1.35)
+    flags[narrow] = paired | (under & paired[found]).any(axis=1)
     return flags
 
 
 def fill(
-    frame: Frame, lines: list[Indices], small: Indices, paired: Flags, pitch: float, notes: bool
+    frame: Frame, lines: list[Indices], small: Indices, paired: Flags, course: Course
 ) -> list[Filled]:
     """Give each line those of the small marks that belong to it."""
     filled = [Filled(line) for line in lines]
@@ -47,29 +75,21 @@ def fill(
         return filled
     small = small[np.argsort(frame.along[small], kind="stable")]
     owner, offset = _owners(frame, lines, small)
-    inside = np.flatnonzero(np.abs(offset) < 0.55)
+    inside = np.flatnonzero(np.abs(offset) < _IN_LINE)
     # Glosses come with nearly every character; small characters are the exception.
-    glossed = (frame.size[small[inside]] < 0.5).sum() > max(3, 0.6 * sum(map(len, lines)))
+    singles = (frame.size[small[inside]] < _GLOSS) & ~paired[small[inside]]
+    glossed = singles.sum() > max(3, 0.5 * sum(map(len, lines)))
+    in_columns = course.direction == Direction.COLUMNS
     for own in grouped(inside, owner[inside]):
         one = filled[owner[own[0]]]
-        places, halves = frame.along[one.line], frame.length[one.line] / 2
-        slots = np.searchsorted(places, frame.along[small[own]])
         joined = [one.line]
-        for run in grouped(own, slots):
-            slot = int(np.searchsorted(places, frame.along[small[run[0]]]))
-            start = places[slot - 1] + 0.7 * halves[slot - 1] if slot else -np.inf
-            end = places[slot] - 0.7 * halves[slot] if slot < len(places) else np.inf
-            run = run[_in_the_gap(frame, small[run], start, end, pitch)]
-            marks, offsets, at_an_end = small[run], offset[run], np.isinf(end - start)
-            if notes and _is_a_note(frame, marks, offsets, paired, at_an_end):
-                middle = (offsets.min() + offsets.max()) / 2 if paired[marks].any() else np.inf
-                halves_of_it = marks[offsets < middle], marks[offsets >= middle]
-                one.notes.append([half for half in halves_of_it if len(half)])
-            else:
-                least = 0.5 if glossed else _LEAST_AT_AN_END if at_an_end else _LEAST
-                joined.append(
-                    _characters(frame, marks, offsets, paired, least, notes and at_an_end)
-                )
+        for run in _runs(frame, one.line, small[own], offset[own], paired, course.pitch):
+            if in_columns and (note := _note(frame, run)):
+                one.notes.append(note)
+                one.ends_in_a_note = run.at_end
+            elif not (in_columns and _is_a_signature(frame, run)):
+                least = _GLOSS if glossed else _LEAST_AT_AN_END if run.is_outside else _LEAST
+                joined.append(_characters(frame, run, least))
         line = np.concatenate(joined)
         one.line = line[np.argsort(frame.along[line], kind="stable")]
     return filled
@@ -87,39 +107,59 @@ def _owners(frame: Frame, lines: list[Indices], small: Indices) -> tuple[Indices
     return owner, offset
 
 
-def _in_the_gap(frame: Frame, marks: Indices, start: float, end: float, pitch: float) -> Flags:
-    """Those between two characters, or that carry on from a line's end without a break."""
-    along = frame.along[marks]
-    inside = (along > start) & (along < end)
-    if np.isinf(end):
-        inside &= np.logical_and.accumulate(np.diff(along, prepend=start) < 1.3 * pitch)
-    elif np.isinf(start):
-        inside &= np.logical_and.accumulate(np.diff(along, append=end)[::-1] < 1.3 * pitch)[::-1]
-    return inside
+def _runs(
+    frame: Frame, line: Indices, marks: Indices, offsets: Floats, paired: Flags, pitch: float
+) -> Iterator[_Run]:
+    places, halves = frame.along[line], frame.length[line] / 2
+    slots = np.searchsorted(places, frame.along[marks])
+    for run in grouped(np.arange(len(marks)), slots):
+        slot, along = slots[run[0]], frame.along[marks[run]]
+        at_start, at_end = bool(slot == 0), bool(slot == len(line))
+        start = -np.inf if at_start else places[slot - 1] + 0.7 * halves[slot - 1]
+        end = np.inf if at_end else places[slot] - 0.7 * halves[slot]
+        kept = (along > start) & (along < end)
+        # Beyond a line's end, only what carries on without a break is in the line.
+        if at_end:
+            kept &= np.logical_and.accumulate(np.diff([start, *along]) < 1.3 * pitch)
+        elif at_start:
+            kept &= np.logical_and.accumulate(np.diff([*along, end])[::-1] < 1.3 * pitch)[::-1]
+        if kept.any():
+            own = marks[run[kept]]
+            yield _Run(own, offsets[run[kept]], paired[own], at_start, at_end)
 
 
-def _is_a_note(
-    frame: Frame, marks: Indices, offsets: Floats, paired: Flags, at_an_end: bool
-) -> bool:
-    if len(marks) < 2:
-        return False
-    pairs, size = paired[marks], median(frame.size[marks])
-    if not pairs.any():
-        return not at_an_end and len(marks) > _LONG_RUN and size < 0.5
-    if size < 0.33 or pairs.mean() < 0.5 or abs(offsets.min() + offsets.max()) > 0.5:
-        return False
-    if np.ptp(frame.along[marks]) > 0.6 * median(frame.length[marks]):
-        return True
-    # One pair may be the halves of a character, or a part of a caption under the text.
-    return len(marks) == 2 and size < 0.75 and not at_an_end
+def _note(frame: Frame, run: _Run) -> list[Indices]:
+    """The run's sub-columns, the right one first, if it is a note."""
+    marks = run.marks
+    if len(marks) < 2 or (size := median(frame.size[marks])) < LEAST_NOTE:
+        return []
+    low, high = run.offsets.min(), run.offsets.max()
+    if run.paired.mean() < 0.5 or high - low < 0.6 * median(frame.breadth[marks]):
+        return [marks] if not run.is_outside and len(marks) > _LONG_RUN and size < _GLOSS else []
+    if abs(low + high) > 0.5:
+        return []
+    if np.ptp(frame.along[marks]) < 0.6 * median(frame.length[marks]):
+        # One row may be the parts of a character, or of a caption under the text.
+        square = (frame.breadth[marks] > 0.8 * frame.length[marks]).all()
+        alike = frame.size[marks].max() < 1.2 * frame.size[marks].min()
+        if len(marks) > 2 or run.is_outside or not (square and alike):
+            return []
+    right = run.offsets < (low + high) / 2
+    return [marks[right], marks[~right]]
 
 
-def _characters(
-    frame: Frame, marks: Indices, offsets: Floats, paired: Flags, least: float, may_sign: bool
-) -> Indices:
-    size = frame.size[marks]
-    alone = ~paired[marks] & (np.abs(offsets) < _ON_AXIS) & (size >= least)
-    if may_sign and len(marks) >= _LONG_RUN and median(size) < FULL_SIZE:
-        return marks[:0]
-    halves = paired[marks] & (frame.length[marks] >= 0.75) & (len(marks) <= _LONG_RUN)
-    return marks[alone | halves]
+def _is_a_signature(frame: Frame, run: _Run) -> bool:
+    long = len(run.marks) >= _LONG_RUN
+    return run.is_outside and long and median(frame.size[run.marks]) < FULL_SIZE
+
+
+def _characters(frame: Frame, run: _Run, least: float) -> Indices:
+    marks, paired = run.marks, run.paired
+    taken = ~paired & (np.abs(run.offsets) < _ON_AXIS) & (frame.size[marks] >= least)
+    if 0 < paired.sum() <= _LONG_RUN:
+        # The parts of one character are counted once, by the largest.
+        parts = np.flatnonzero(paired)
+        largest = parts[(frame.length[marks[parts]] * frame.breadth[marks[parts]]).argmax()]
+        centred = abs(run.offsets[parts].min() + run.offsets[parts].max()) < 2 * _ON_AXIS
+        taken[largest] = centred and frame.size[marks[largest]] >= max(least, _GLOSS)
+    return marks[taken]

@@ -1,5 +1,7 @@
 """Divide the main text into pages and registers, and leave out a facing page's cut column."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from calliindex.containers import Direction
@@ -13,7 +15,7 @@ _CUT = 0.72  # Of the usual width. A whole column's characters are never so narr
 _CUT_AND_APART = 0.88  # The same, beyond a gutter.
 _GUTTER = 1.45  # Times the spacing of lines.
 _BAND = 1.4  # Times the pitch. A grid's rows are even to well within this.
-_FILLED = 0.65  # Of a register's cells. Lists and tables, which are read through, fill fewer.
+_FILLED = 0.55  # Of a register's cells. Lists and tables, which are read through, fill fewer.
 
 
 def cut_by_edge(centres: Floats, sides: Floats, width: float, spacing: float) -> Flags:
@@ -33,7 +35,7 @@ def cut_by_edge(centres: Floats, sides: Floats, width: float, spacing: float) ->
         apart = inset[inner].min() - (depth - usual / 2) > 1.15 * spacing
         if median(widths[touching]) < usual * (_CUT_AND_APART if apart else _CUT):
             cut |= strip
-    return cut
+    return cut if (full & ~cut).any() else np.zeros_like(cut)
 
 
 def panels(frame: Frame, members: Indices, course: Course) -> list[Indices]:
@@ -82,7 +84,7 @@ def _registers(frame: Frame, members: Indices, course: Course) -> list[Indices]:
     )
     parts = split(members, (np.diff(along) > _BAND * course.pitch) & (clear > 0.4))
     registers = [[parts[0]]]
-    for upper, lower in zip(parts, parts[1:], strict=False):
+    for upper, lower in pairwise(parts):
         if _are_registers(frame, upper, lower, course):
             registers.append([])
         registers[-1].append(lower)
@@ -96,7 +98,8 @@ def _are_registers(frame: Frame, upper: Indices, lower: Indices, course: Course)
         lines = trace(frame, part, 1.0, course.spacing)
         counts = np.array([len(line) for line in lines], float)
         depth = float(np.sort(counts)[3 * len(counts) // 4])
-        if len(lines) < 2 or depth < 2 or counts.sum() < max(6, _FILLED * depth * len(lines)):
+        cells = (np.ptp(frame.points(part), axis=0) / (course.pitch, course.spacing) + 1).prod()
+        if len(lines) < 2 or depth < 2 or len(part) < max(6, _FILLED * cells):
             return False
         axes.append(np.array([frame.across[line].mean() for line in lines]))
         depths.append(depth)
@@ -109,5 +112,5 @@ def _are_registers(frame: Frame, upper: Indices, lower: Indices, course: Course)
         return True
     # The columns run on. They are one text if the band is a whole number of empty cells.
     last, first = frame.along[upper[-len(above) :]], frame.along[lower[: len(below)]]
-    cells = (median(first) - median(last)) / course.pitch
-    return min(depths) > 2 and abs(cells - round(cells)) > 0.15
+    rows = (median(first) - median(last)) / course.pitch
+    return min(depths) > 2 and abs(rows - round(rows)) > 0.15

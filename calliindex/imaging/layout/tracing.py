@@ -8,6 +8,7 @@ import numpy as np
 
 from calliindex.imaging.layout.frame import Frame
 from calliindex.imaging.layout.neighbours import Indices
+from calliindex.imaging.layout.sizes import LARGER
 
 _REACH = 0.62  # Of a character's size. Half-characters are nearer, and the next line farther.
 _STALE = 0.04  # The cost of a gap in a line, against that of the same distance off its axis.
@@ -29,10 +30,12 @@ def trace(frame: Frame, members: Indices, size: float, spacing: float = 0.0) -> 
     # Lines of flat or narrow characters can be closer together than the characters' size.
     reach = _REACH * min(size, spacing or size)
     traces: list[_Trace] = []
-    places = zip(frame.along[members].tolist(), frame.across[members].tolist(), strict=True)
-    for member, (along, across) in zip(members.tolist(), places, strict=True):
+    # A title's characters are off their axis by more, in proportion to their size.
+    reaches = reach * np.maximum(1, frame.size[members] / (LARGER * size))
+    columns = members, frame.along[members], frame.across[members], reaches
+    for member, along, across, own in zip(*(column.tolist() for column in columns), strict=True):
         at = bisect_left(traces, across, key=_AXIS)
-        near = [one for one in traces[max(0, at - 1) : at + 1] if abs(one.axis - across) < reach]
+        near = [one for one in traces[max(0, at - 1) : at + 1] if abs(one.axis - across) < own]
         if not near:
             traces.insert(at, _Trace(across, along, [member]))
             continue

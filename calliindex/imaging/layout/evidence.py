@@ -1,0 +1,50 @@
+"""What the steps of the analysis know of a page, and the form of their findings."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from calliindex.containers import Direction
+from calliindex.imaging.layout.frame import Course, Frame
+from calliindex.imaging.layout.neighbours import Floats, Indices, median
+from calliindex.vocabulary import STYLES, Role
+
+_PEN = 0.048  # Stroke width over size.
+
+
+@dataclass(frozen=True)
+class Looks:
+    """What each mark's ink says of it."""
+
+    styles: Floats
+    printed: Floats
+    weights: Floats
+
+    def share(self, members: Indices, *styles: str) -> float:
+        columns = [STYLES.index(style) for style in styles]
+        return float(self.styles[members][:, columns].sum()) / len(members)
+
+    def are_modern(self, members: Indices) -> bool:
+        """Whether they are print or pen writing. Seal script can be as thin as a pen's line."""
+        if median(self.printed[members]) > 0.5:
+            return True
+        thin = median(self.weights[members]) < _PEN
+        return thin and self.share(members, "seal", "clerical") < 0.7
+
+
+@dataclass(frozen=True)
+class Page:
+    """Lengths are in units of the main text's size."""
+
+    centres: Floats
+    sides: Floats
+    looks: Looks
+    course: Course
+
+    def frame(self, direction: Direction) -> Frame:
+        return Frame.of(self.centres, self.sides, direction, self.course.tilt)
+
+
+class Part(NamedTuple):
+    role: Role
+    direction: Direction
+    lines: list[Indices]
