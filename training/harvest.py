@@ -91,7 +91,9 @@ def _in_scenes(glyphs: sheets.Sheets, stock: Stock, count: int) -> Iterator[Foun
         scene = scenes.single(stock, replace(stock.hand(style), glyphs=[one], squash=1, weight=0))
         (x, y, w, h), dice = scene.marks[0].box, stock.dice
         margin = int(max(w, h) * dice.uniform(0, 0.15))
-        part = scene.pixels[max(0, y - margin) : y + h + margin, max(0, x - margin) : x + w + margin]
+        part = scene.pixels[
+            max(0, y - margin) : y + h + margin, max(0, x - margin) : x + w + margin
+        ]
         labels = str(glyphs.character[one]), style, str(glyphs.hand[one]), "train"
         yield find_ink(_roughened(part, dice) if dice.chance(0.7) else part), labels
 

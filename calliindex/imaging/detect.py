@@ -63,7 +63,9 @@ def detect(pixels: Pixels, glanced: Candidates) -> Candidates:
     found, unsettled = [glanced], [(0, 0, width, height)]
     least_scale, least_side = _EVERYWHERE_UNTIL
     # A scroll starts where its height can hold a box.
-    coarsest = max(1.4 * finder.GLANCE / max(width, height), 3 * finder.SMALLEST / min(width, height))
+    coarsest = max(
+        1.4 * finder.GLANCE / max(width, height), 3 * finder.SMALLEST / min(width, height)
+    )
     scale = min(2.0 ** math.ceil(math.log2(coarsest)), _FINEST)
     while unsettled and scale <= _FINEST:
         is_coarse = scale < least_scale or scale * math.sqrt(width * height) < least_side
@@ -77,12 +79,16 @@ def detect(pixels: Pixels, glanced: Candidates) -> Candidates:
     return _without_repeats(Candidates(*map(np.concatenate, columns)))
 
 
-def _tiles(parts: Sequence[Box], scale: float, width: int, height: int) -> Iterator[tuple[Box, Box]]:
+def _tiles(
+    parts: Sequence[Box], scale: float, width: int, height: int
+) -> Iterator[tuple[Box, Box]]:
     """Cores that cover the parts, each with the larger window through which it is seen."""
     overlap, step = math.ceil(_OVERLAP / scale), (_TILE - _OVERLAP) / scale
     for x, y, w, h in parts:
         across, down = (
-            pairwise(np.linspace(start, start + side, math.ceil(side / step) + 1, dtype=int).tolist())
+            pairwise(
+                np.linspace(start, start + side, math.ceil(side / step) + 1, dtype=int).tolist()
+            )
             for start, side in ((x, w), (y, h))
         )
         for (x0, x1), (y0, y1) in product(across, down):
@@ -98,7 +104,9 @@ def _look(pixels: Pixels, window: Box, core: Box, scale: float) -> tuple[Candida
     seen = finder.look(resized(pixels[top : top + height, left : left + width], *size))
     origin, zoom = np.array((left, top)), np.divide((width, height), size)
     starts = (seen.boxes[:, :2] * zoom).round().clip(0, (width - 1, height - 1))
-    ends = ((seen.boxes[:, :2] + seen.boxes[:, 2:]) * zoom).round().clip(starts + 1, (width, height))
+    ends = (
+        ((seen.boxes[:, :2] + seen.boxes[:, 2:]) * zoom).round().clip(starts + 1, (width, height))
+    )
     boxes = np.hstack([starts + origin, ends - starts]).astype(np.int64)
     # With a little slack, lest two tiles each leave a box on their border to the other.
     offsets = boxes[:, :2] + boxes[:, 2:] / 2 - core[:2]
@@ -108,7 +116,9 @@ def _look(pixels: Pixels, window: Box, core: Box, scale: float) -> tuple[Candida
 
     small = found[(found.sides * scale < _LOOK_CLOSER_BELOW) & (found.scores > _SURE)]
     tiny = np.argwhere(seen.tiny > _TINY[0])[:, ::-1] * finder.STRIDE * zoom + origin
-    points = np.vstack([small.boxes[~small.is_stamp, :2], tiny[: len(tiny) * (len(tiny) >= _TINY[1])]])
+    points = np.vstack(
+        [small.boxes[~small.is_stamp, :2], tiny[: len(tiny) * (len(tiny) >= _TINY[1])]]
+    )
     return found, _around(points, 2 * _LOOK_CLOSER_BELOW / scale, core)
 
 
@@ -132,8 +142,12 @@ def _without_repeats(found: Candidates) -> Candidates:
     for best in np.argsort(-worth).tolist():
         if is_open[best]:
             kept.append(best)
-            near = by_left[reached.searchsorted(starts[best, 0]) : lefts.searchsorted(ends[best, 0])]
+            near = by_left[
+                reached.searchsorted(starts[best, 0]) : lefts.searchsorted(ends[best, 0])
+            ]
             shared = np.minimum(ends[best], ends[near]) - np.maximum(starts[best], starts[near])
             inside = shared.clip(0).prod(axis=1) / np.minimum(areas[best], areas[near])
-            is_open[near[(inside > _REPEAT) & (found.is_stamp[near] == found.is_stamp[best])]] = False
+            is_open[near[(inside > _REPEAT) & (found.is_stamp[near] == found.is_stamp[best])]] = (
+                False
+            )
     return found[np.array(kept, np.intp)]

@@ -49,4 +49,6 @@ def look(pixels: NDArray[np.uint8]) -> Sighting:
     kind, y, x = np.nonzero((heat[:TINY] > _LEAST_SCORE) & (heat[:TINY] == tops))
     sides = np.exp(maps[TINY + 3 :, y, x].T)
     corners = np.column_stack([x, y]) + 0.5 + maps[TINY + 1 : TINY + 3, y, x].T - sides / 2
-    return Sighting(STRIDE * np.hstack([corners, sides]), heat[kind, y, x], kind == STAMP, heat[TINY])
+    return Sighting(
+        STRIDE * np.hstack([corners, sides]), heat[kind, y, x], kind == STAMP, heat[TINY]
+    )

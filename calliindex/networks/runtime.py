@@ -26,7 +26,9 @@ class Network:
         providers = list(dict.fromkeys([provider, _CPU]))
         self._session = onnxruntime.InferenceSession(model, options, providers)
         if provider not in self._session.get_providers():
-            raise UsageError(f"{provider} did not start; mend its drivers, or unset {PREFIX}PROVIDER.")
+            raise UsageError(
+                f"{provider} did not start; mend its drivers, or unset {PREFIX}PROVIDER."
+            )
 
     def run(self, batch: int, **inputs: NDArray[Any]) -> list[NDArray[Any]]:
         """The outputs for one or more rows of input, of which it takes `batch` at a time."""

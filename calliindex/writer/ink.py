@@ -5,10 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calliindex.imaging.decode import Pixels
-from calliindex.imaging.ink.contrast import Mask
-from calliindex.imaging.ink.mount import rim
 
-__all__ = ["FRAME", "Mask", "binarise"]
+Mask = NDArray[np.uint8]
+"""(height, width), ink 1 and paper 0."""
 
 FRAME = 128
 """The longer side of every mask. Small pictures are enlarged first, for sub-pixel outlines."""
@@ -54,7 +53,8 @@ def _ink_is_light(grey: NDArray[np.uint8]) -> bool:
     if abs(skew) > 1.2:
         return skew > 0
     dark = cv2.threshold(grey, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1] > 0
-    return bool(2 * rim(dark).mean() + dark.mean() > 1.8)
+    rim = np.concatenate([dark[0], dark[-1], dark[:, 0], dark[:, -1]])
+    return bool(2 * rim.mean() + dark.mean() > 1.8)
 
 
 def _cut(strength: NDArray[np.uint8]) -> Mask | None:

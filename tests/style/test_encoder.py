@@ -35,7 +35,7 @@ def real(shared):
         rows = [row for row in rows if row["group"] in SET_ASIDE]
         glyphs = [find_ink(decode(archive.read(row["path"]))) for row in rows]
     styles, groups = (np.array([row[column] for row in rows]) for column in ("style", "group"))
-    return styles, groups, encoder.load().encode(glyphs)
+    return styles, groups, encoder.encode(glyphs)
 
 
 def typeset(text):
@@ -45,7 +45,7 @@ def typeset(text):
 
 
 def test_names_the_style_of_the_sample_characters(samples):
-    said = encoder.load().encode(list(samples.values()))
+    said = encoder.encode(list(samples.values()))
     for style in STYLES:
         both = [name.startswith(style) for name in samples]
         assert STYLES[said.log_probabilities[both].sum(0).argmax()] == style
@@ -73,7 +73,7 @@ def test_embeddings_tell_apart_works_of_one_style(real):
 
 @pytest.mark.parametrize("text", ["word", "Latin", "1984", "R", "two\nlines"])
 def test_latin_text_is_not_chinese_writing(text):
-    assert encoder.load().encode([find_ink(typeset(text))]).writing[0] < 0.5
+    assert encoder.encode([find_ink(typeset(text))]).writing[0] < 0.5
 
 
 @pytest.mark.parametrize("grain", [3, 6, 12])
@@ -81,14 +81,14 @@ def test_clouds_are_not_chinese_writing(grain):
     noise = np.random.default_rng(grain).normal(size=(200, 200))
     clouds = cv2.GaussianBlur(noise, (0, 0), grain)
     glyph = find_ink(np.where(clouds > 0.5 * clouds.std(), 30, 220).astype(np.uint8))
-    assert encoder.load().encode([glyph]).writing[0] < 0.5
+    assert encoder.encode([glyph]).writing[0] < 0.5
 
 
 @settings(max_examples=15)
 @given(st.lists(arrays(np.uint8, (8, 8)), max_size=3))
 def test_any_ink_or_none_gets_probabilities_and_unit_embeddings(patterns):
     inks = [pattern.repeat(16, 0).repeat(16, 1) for pattern in patterns]
-    said = encoder.load().encode([Glyph((0, 0, 128, 128), ink) for ink in inks])
+    said = encoder.encode([Glyph((0, 0, 128, 128), ink) for ink in inks])
     shapes = [(len(inks), 5), (len(inks),), (len(inks), 128)]
     assert [(a.shape, a.dtype) for a in vars(said).values()] == [(s, np.float32) for s in shapes]
     np.testing.assert_allclose(np.exp(said.log_probabilities).sum(1), 1, atol=1e-5)
@@ -98,9 +98,9 @@ def test_any_ink_or_none_gets_probabilities_and_unit_embeddings(patterns):
 
 def test_a_glyph_is_encoded_alike_in_any_batch_and_on_any_thread(samples):
     glyphs = list(samples.values()) * 4
-    together = encoder.load().encode(glyphs)
+    together = encoder.encode(glyphs)
     with ThreadPoolExecutor(3) as pool:
-        alone = list(pool.map(encoder.load().encode, [[glyph] for glyph in glyphs]))
+        alone = list(pool.map(encoder.encode, [[glyph] for glyph in glyphs]))
     for field, expected in vars(together).items():
         found = np.concatenate([getattr(one, field) for one in alone])
         np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -15,7 +15,7 @@ DOZEN = 12
 
 
 def encode(pictures):
-    return encoder.load().encode([find_ink(pixels) for pixels in pictures])
+    return encoder.encode([find_ink(pixels) for pixels in pictures])
 
 
 def part(encoding, rows):

@@ -24,7 +24,9 @@ def stamp(sheet: Sheet, stock: Stock, height: int) -> None:
     face = cv2.resize(_face(stock, columns, rows), (width, height), interpolation=cv2.INTER_AREA)
     cover = face / 255 * dice.uniform(0.3, 1) * (dice.noise(face.shape, 1) < dice.uniform(0.5, 3.5))
     under, paste = sheet.planes[:, y : y + height, x : x + width], red(dice)[:, None, None]
-    over = np.maximum(under, paste * dice.uniform(0.35, 0.9)) if sheet.is_dark else under * paste / 235
+    over = (
+        np.maximum(under, paste * dice.uniform(0.35, 0.9)) if sheet.is_dark else under * paste / 235
+    )
     under += cover * (over - under)
     sheet.marks.append(Mark((x, y, width, height), is_stamp=True))
 

@@ -39,7 +39,9 @@ def page(stock: Stock, side: int, sizes: Sizes, dark_share: float = 0.3) -> Scen
         elif dice.chance(0.95):
             written = block(part)
             _paint_rules(sheet, written.rules, dice)
-            sheet.paint(ageing.worn(written.ink, dice), red(dice) if dice.chance(0.04) else sheet.ink)
+            sheet.paint(
+                ageing.worn(written.ink, dice), red(dice) if dice.chance(0.04) else sheet.ink
+            )
             sheet.marks += written.marks
     if dice.chance(0.7 if sheet.is_dark else 0.2):
         ageing.damage(sheet, dice)
@@ -105,7 +107,9 @@ def _bordered(scene: Scene, dice: Dice) -> Scene:
     """Perhaps within a plain border or two, which may leave some sides bare."""
     for _ in range(dice.choice((1, 1, 2)) * dice.chance(0.22)):
         even = 1 + max(scene.pixels.shape) * dice.scale(0.02, 0.35)
-        widths = [even] * 4 if dice.chance(0.6) else [even * dice.choice((0, 0.5, 1)) for _ in "tblr"]
+        widths = (
+            [even] * 4 if dice.chance(0.6) else [even * dice.choice((0, 0.5, 1)) for _ in "tblr"]
+        )
         top, bottom, left, right = map(int, widths)
         colour = dice.choice((dice.colour(0, 20), dice.colour(240, 255), dice.colour())).tolist()
         pixels = cv2.copyMakeBorder(
@@ -182,5 +186,7 @@ def _caption(layer: Layer, own: Box, stock: Stock) -> None:
     glyph = stock.glyph(stock.hand("print"), max(own[2:]) * dice.uniform(0.14, 0.3))
     reach = max(glyph.shape) // 2 + 2
     x, y = dice.choice((reach, width - reach)), dice.choice((reach, height - reach, height - reach))
-    if not layer[max(0, y - 2 * reach) : y + 2 * reach, max(0, x - 2 * reach) : x + 2 * reach].any():
+    if not layer[
+        max(0, y - 2 * reach) : y + 2 * reach, max(0, x - 2 * reach) : x + 2 * reach
+    ].any():
         put(layer, glyph, (x, y))

@@ -56,7 +56,9 @@ class Examples:
             return scene
         centres = boxes[:, :2] + boxes[:, 2:] / 2
         distances = np.abs(centres - centres[dice.randrange(len(boxes))]).max(axis=1)
-        x, y, w, h = around(boxes[np.argsort(distances)[: dice.choice((2, 2, 2, 3, 4, 6))]].tolist())
+        x, y, w, h = around(
+            boxes[np.argsort(distances)[: dice.choice((2, 2, 2, 3, 4, 6))]].tolist()
+        )
         margin = dice.randint(0, 10)
         left, top = max(0, x - margin), max(0, y - margin)
         right, bottom = (min(_GLANCED_SIDE, end + margin) for end in (x + w, y + h))

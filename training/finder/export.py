@@ -12,7 +12,9 @@ _INT8 = ("/stages", "/narrow", "/mix", "/Add", "/Resize")
 """The stem is quicker without, and the head's scores and sizes could not share a scale."""
 
 
-def exported(weights: dict[str, Tensor], examples: Examples, in_int8: bool = True) -> onnx.ModelProto:
+def exported(
+    weights: dict[str, Tensor], examples: Examples, in_int8: bool = True
+) -> onnx.ModelProto:
     network = Finder()
     network.load_state_dict(weights)
     samples = [{"pixels": examples.page().pixels.copy()[None]} for _ in range(_SAMPLES)]

@@ -43,7 +43,9 @@ class _Trunk(nn.Module):
     def forward(self, inks: Tensor) -> Traits:
         seen = self.network(inks[:, None].float() / 255)
         likeness, nearest = (seen.shape @ self.alphabet).max(1)
-        return Traits(seen.kind, seen.pose, seen.shape, seen.statistics, seen.work, nearest, likeness)
+        return Traits(
+            seen.kind, seen.pose, seen.shape, seen.statistics, seen.work, nearest, likeness
+        )
 
 
 def trunk(network: GlyphNetwork, samples: Inks, in_int8: bool = True) -> onnx.ModelProto:
@@ -54,7 +56,9 @@ def trunk(network: GlyphNetwork, samples: Inks, in_int8: bool = True) -> onnx.Mo
 
 
 def traits(model: onnx.ModelProto, inks: Inks) -> Traits:
-    return Traits(*map(torch.from_numpy, Network(model.SerializeToString()).run(8, inks=shrunk(inks))))
+    return Traits(
+        *map(torch.from_numpy, Network(model.SerializeToString()).run(8, inks=shrunk(inks)))
+    )
 
 
 def joined(model: onnx.ModelProto, heads: nn.Module, example: Traits) -> onnx.ModelProto:

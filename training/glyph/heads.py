@@ -51,7 +51,9 @@ class Heads(nn.Module):
         return (self.style_scale * torch.stack(logits, 1) + self.style_bias).log_softmax(1)
 
     def writing_odds(self, kind: Tensor) -> Tensor:
-        odds: Tensor = self.writing(kind[:, :_NOT_WRITING].logsumexp(1, True) - kind[:, _NOT_WRITING:])
+        odds: Tensor = self.writing(
+            kind[:, :_NOT_WRITING].logsumexp(1, True) - kind[:, _NOT_WRITING:]
+        )
         return odds[:, 0]
 
     def calibrate(self, traits: Traits, glyphs: Sheets) -> None:
@@ -66,7 +68,9 @@ class Heads(nn.Module):
 
         is_writing = torch.tensor(glyphs.style != "not-writing")
         shares = torch.where(
-            is_writing, _WRITING_SHARE / is_writing.sum(), (1 - _WRITING_SHARE) / (~is_writing).sum()
+            is_writing,
+            _WRITING_SHARE / is_writing.sum(),
+            (1 - _WRITING_SHARE) / (~is_writing).sum(),
         )
 
         def writing_loss() -> Tensor:
@@ -90,7 +94,9 @@ class Heads(nn.Module):
         # Turned at random, so that no one value is too large for the byte that indexes store.
         turn = np.linalg.qr(np.random.default_rng(0).standard_normal((EMBEDDING_SIZE,) * 2))[0]
         weight = ((axes * np.sqrt(ratios / (1 + ratios))) @ turn).T / deviation
-        self.hand.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(-weight @ mean)})
+        self.hand.load_state_dict(
+            {"weight": torch.tensor(weight), "bias": torch.tensor(-weight @ mean)}
+        )
 
 
 def _balanced(styles: NDArray[np.str_], sources: NDArray[np.str_]) -> Tensor:

@@ -60,7 +60,7 @@ class GlyphNetwork(nn.Module):
         self.hand = nn.Sequential(
             nn.Linear(pooled, HAND_SIZE, bias=False), nn.BatchNorm1d(HAND_SIZE)
         )
-        statistics = pooled + sum(_WIDTHS[1:_TEXTURED + 1])
+        statistics = pooled + sum(_WIDTHS[1 : _TEXTURED + 1])
         self.work = nn.Sequential(
             nn.BatchNorm1d(statistics), nn.Linear(statistics, HAND_SIZE), nn.BatchNorm1d(HAND_SIZE)
         )

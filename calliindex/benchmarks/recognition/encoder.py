@@ -81,7 +81,7 @@ def similar_table(readings: Sequence[Reading], dinov2: Dinov2 | None) -> Table:
 
 def speed_table(glyphs: Sequence[Glyph], dinov2: Dinov2 | None) -> Table:
     batch = [glyphs[number % len(glyphs)] for number in range(_BATCH)]
-    times = {"encoder": _milliseconds(partial(encoder.load().encode, batch), 15)}
+    times = {"encoder": _milliseconds(partial(encoder.encode, batch), 15)}
     for side in (_SMALL_SIDE, _USUAL_SIDE):
         if dinov2:
             times[f"DINOv2-small, {side} px"] = _milliseconds(partial(dinov2.embed, batch, side), 3)

@@ -42,7 +42,7 @@ def read(samples: Sequence[Sample], change: str | None = None) -> list[Reading]:
     for sample, cells in zip(samples, found, strict=True):
         main = sum(role is Role.MAIN for role, _ in cells)
         glyphs = [glyph for _, glyph in cells]
-        readings.append(Reading(sample, main, glyphs, encoder.load().encode(glyphs)))
+        readings.append(Reading(sample, main, glyphs, encoder.encode(glyphs)))
     return readings
 
 

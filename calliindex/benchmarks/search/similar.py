@@ -90,4 +90,4 @@ def _encode(samples: Sequence[Sample], limit: int) -> Embeddings:
 
 def _embedding(sample: Sample) -> Embeddings:
     glyph = find_ink(sample.pixels())
-    return encoder.load().encode([glyph] if glyph else []).embeddings
+    return encoder.encode([glyph] if glyph else []).embeddings

@@ -21,6 +21,7 @@ Cover = NDArray[np.uint8]
 _SMALLEST_CHARACTER = 7  # Pixels of the input.
 _LOOK_CLOSER_BELOW = 0.55  # Of the view's side.
 _CLOSER_LOOKS = 2
+_AT_ONCE = 64
 _SPECK = 0.012
 """A piece with less than this share of the ink is a stroke only if it lies among the others."""
 _BESIDE = 5  # Pixels of the view.
@@ -52,9 +53,12 @@ def find_ink(pixels: Pixels, turn: float = 0.0) -> Glyph | None:
 
 def find_inks(pixels: Pixels, boxes: Sequence[Box], turn: float = 0.0) -> list[Glyph | None]:
     """The character in each box, turned anticlockwise by so many degrees."""
-    views = [network.view(pixels, box) for box in boxes]
-    covers = network.cover(views) if views else []
-    return [_glyph(cover, one.window, turn) for cover, one in zip(covers, views, strict=True)]
+    glyphs = []
+    for start in range(0, len(boxes), _AT_ONCE):
+        views = [network.view(pixels, box) for box in boxes[start : start + _AT_ONCE]]
+        covers = zip(network.cover(views), views, strict=True)
+        glyphs += [_glyph(cover, one.window, turn) for cover, one in covers]
+    return glyphs
 
 
 def draw_glyph(cover: Cover, width: float, height: float) -> Cover:

@@ -1,1 +1,1 @@
-"""The steps of cutting a page, behind `calliindex.imaging.page`."""
+"""From the boxes of a page to its lines, regions and roles."""

@@ -33,7 +33,7 @@ def encoders(settings: Settings) -> list[Encoder]:
     recipe = recipe_of(settings)
 
     def style(glyphs: Sequence[Glyph]) -> list[bytes]:
-        return outputs.encoding_rows(encoder.load().encode(glyphs))
+        return outputs.encoding_rows(encoder.encode(glyphs))
 
     def each(describe: Callable[[Glyph], NDArray[Any]], kind: str) -> Callable[..., list[bytes]]:
         return lambda glyphs: [describe(glyph).astype(kind).tobytes() for glyph in glyphs]

@@ -3,29 +3,23 @@
 Asking for a name loads no model.
 """
 
-import functools
-import hashlib
-from importlib import resources
-
+from calliindex.networks import manifest
 from calliindex.settings import Settings
 from calliindex.vocabulary import SiftRecipe
 
 DECODER_VERSION = 2
 """Raise it when some files decode to another size."""
-FINDER = f"cutter-2/decoder-{DECODER_VERSION}"
-"""Change it with page cutting."""
-GLYPH_VERSION = 2
+FINDER = f"finder-{manifest.version('finder', 'ink', 'glyph')}/layout-1/decoder-{DECODER_VERSION}"
+"""Raise the layout's number with any change to how boxes are chosen or arranged."""
+GLYPH_VERSION = 3
 """Raise it with any change to ink or the style features."""
 HAND = "hand-2"
 """The writer features. Change it whenever `writer.features.extract` changes."""
 
 
-@functools.cache
 def embedding_version() -> str:
-    """The style encoder's name."""
-    folder = resources.files("calliindex.style") / "weights"
-    weights = (folder / "encoder.onnx").read_bytes() + (folder / "outline.npz").read_bytes()
-    return glyph_model(f"encoder-{hashlib.sha256(weights).hexdigest()[:12]}")
+    """The glyph network's name."""
+    return glyph_model(f"encoder-{manifest.version('ink', 'glyph')}")
 
 
 def glyph_model(kind: str) -> str:

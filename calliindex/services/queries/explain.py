@@ -117,7 +117,7 @@ def _voters(recogniser: Recogniser, glyph: Glyph) -> list[tuple[float, float, st
 def _examples(context: Context, recogniser: Recogniser, glyph: Glyph) -> Iterator[Example]:
     if not recogniser.examples:
         return
-    near = recogniser.examples.nearest(encoder.load().encode([glyph]).embeddings, _EXAMPLES_SHOWN)
+    near = recogniser.examples.nearest(encoder.encode([glyph]).embeddings, _EXAMPLES_SHOWN)
     with context.database.read() as session:
         for id_, style, cosine in zip(near.ids[0], near.styles[0], near.cosines[0], strict=True):
             if id_ >= 0 and (pixels := character_pixels(session, int(id_))) is not None:

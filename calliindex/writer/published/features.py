@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from calliindex.errors import BadInputError
-from calliindex.imaging.ink.contrast import Mask
 from calliindex.vocabulary import NO_WRITING
+from calliindex.writer.ink import Mask
 from calliindex.writer.published.frame import cropped, in_square
 from calliindex.writer.published.strokes import Strokes, find_strokes
 from calliindex.writer.published.vectors import Vector, geometry, spectrum, wdih

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from calliindex.imaging.ink.contrast import Mask
+from calliindex.writer.ink import Mask
 
 FRAME = 160
 """Pixels a side: 20 × 20 direction blocks of 8, and 16 × 16 density cells of 10."""

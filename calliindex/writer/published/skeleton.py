@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from calliindex.imaging.ink.contrast import Mask
+from calliindex.writer.ink import Mask
 
 # Bit 0 is the neighbour to the north, and the rest follow clockwise.
 _NEIGHBOUR_BITS = np.array([[128, 1, 2], [64, 0, 4], [32, 16, 8]], np.float32)

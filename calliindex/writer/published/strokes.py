@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from calliindex.imaging.ink.contrast import Mask
+from calliindex.writer.ink import Mask
 from calliindex.writer.published.frame import FRAME, cropped, in_square
 from calliindex.writer.published.skeleton import branches, thin
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from calliindex.imaging.ink.contrast import Mask
+from calliindex.writer.ink import Mask
 from calliindex.writer.published.frame import FRAME
 
 Vector = NDArray[np.float32]

@@ -1,0 +1,139 @@
+"""From a picture to its regions, lines and characters, with the glyph network's view of each."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from calliindex.containers import Character, Line, Region, Segmentation, around
+from calliindex.imaging import second_opinion
+from calliindex.imaging.decode import Pixels
+from calliindex.imaging.detect import Candidates, detect, glance
+from calliindex.imaging.ink.glyph import GLYPH_SIZE, MARGIN, Glyph, find_ink, find_inks, turned
+from calliindex.imaging.layout.analysis import Analysis, Marks, analyse
+from calliindex.networks.glyph import Opinions, consult
+from calliindex.vocabulary import Layout, Role
+
+Segmented = tuple[Segmentation, Opinions]
+"""The opinions are in the order of the characters."""
+
+_CROP_UP_TO = 512  # Pixels. A glance at anything larger could miss lines of small writing.
+_SURE_STAMP = 0.4
+_DESKEW_FROM = 4  # Degrees. The glyph network is taught to ignore less.
+
+
+@dataclass(frozen=True)
+class _Inked:
+    """Glyphs as they are once turned by `turn`."""
+
+    glyphs: list[Glyph]
+    opinions: Opinions
+    turn: float = 0.0
+
+    @classmethod
+    def upright(cls, glyphs: list[Glyph]) -> Self:
+        inked = cls(glyphs, consult([one.ink for one in glyphs]))
+        return inked.turned_by(90 * second_opinion.quarter_turns(inked.opinions))
+
+    def turned_by(self, degrees: float) -> Self:
+        if not degrees:
+            return self
+        glyphs = [replace(one, ink=turned(one.ink, degrees)) for one in self.glyphs]
+        return type(self)(glyphs, consult([one.ink for one in glyphs]), self.turn + degrees)
+
+    def only(self, rows: NDArray[np.intp]) -> Self:
+        return type(self)([self.glyphs[row] for row in rows], self.opinions[rows], self.turn)
+
+
+def segment(pixels: Pixels, layout: Layout = Layout.AUTO) -> Segmented:
+    if layout == Layout.CHARACTER:
+        return _as_character(pixels, _whole(pixels))
+    glanced = glance(pixels)
+    if layout == Layout.PAGE:
+        return _as_page(pixels, glanced)
+    whole = None
+    if max(pixels.shape[:2]) <= _CROP_UP_TO and _shows_one(glanced):
+        whole = _whole(pixels)
+        if (whole.opinions.writing > 0.5).any():
+            return _as_character(pixels, whole)
+    page = _as_page(pixels, glanced)
+    if len(page[0].characters) > 4:
+        return page
+    whole = whole or _whole(pixels)
+    if _is_better_whole(whole, page, glanced):
+        return _as_character(pixels, whole)
+    return page
+
+
+def _shows_one(glanced: Candidates) -> bool:
+    characters = glanced[~glanced.is_stamp & (glanced.scores > 0.35)]
+    return (characters.sides > 0.45 * characters.sides.max(initial=0)).sum() == 1
+
+
+def _is_better_whole(whole: _Inked, page: Segmented, glanced: Candidates) -> bool:
+    return False
+
+
+def _whole(pixels: Pixels) -> _Inked:
+    return _Inked.upright([glyph] if (glyph := find_ink(pixels)) else [])
+
+
+def _as_character(pixels: Pixels, whole: _Inked) -> Segmented:
+    regions = [
+        Region(Role.MAIN, glyph.box, lines=[Line([Character(glyph.box, glyph)])])
+        for glyph in whole.glyphs
+    ]
+    height, width = pixels.shape[:2]
+    return Segmentation(width, height, False, regions, whole.turn), whole.opinions
+
+
+def _as_page(pixels: Pixels, glanced: Candidates) -> Segmented:
+    height, width = pixels.shape[:2]
+    found = detect(pixels, glanced)
+    stamps = found[found.is_stamp & (found.scores > _SURE_STAMP)]
+    found = found[~found.is_stamp]
+    glyphs = find_inks(pixels, found.listed())
+    found = found[np.array([one is not None for one in glyphs], bool)]
+    inked = _Inked.upright([one for one in glyphs if one])
+    rows = np.flatnonzero(second_opinion.are_writing(found, inked.opinions))
+    found, inked = found[rows], inked.only(rows)
+
+    analysis = _analysed(found, inked, width, height)
+    order = [row for block in analysis.blocks for line in block.lines for row in line]
+    inked = inked.only(np.array(order, np.intp))
+    inked = inked.turned_by(round(analysis.skew) * (abs(analysis.skew) >= _DESKEW_FROM))
+    boxes, in_order = found.listed(), iter(inked.glyphs)
+    regions = [
+        Region(
+            block.role,
+            around(boxes[row] for line in block.lines for row in line),
+            block.direction,
+            [Line([Character(boxes[row], next(in_order)) for row in line]) for line in block.lines],
+        )
+        for block in analysis.blocks
+    ]
+    regions += [Region(Role.STAMP, box) for box in sorted(stamps.listed(), reverse=True)]
+    return Segmentation(width, height, True, regions, inked.turn if order else 0.0), inked.opinions
+
+
+def _analysed(found: Candidates, inked: _Inked, width: int, height: int) -> Analysis:
+    x, y, w, h = found.boxes.T
+    for _ in range(round(inked.turn / 90)):
+        x, y, w, h, width, height = y, width - x - w, h, w, height, width
+    marks = Marks(
+        np.column_stack([x, y, w, h]),
+        np.exp(inked.opinions.styles),
+        inked.opinions.printed,
+        np.array([_stroke_width(one) for one in inked.glyphs]),
+    )
+    return analyse(marks, width, height)
+
+
+def _stroke_width(glyph: Glyph) -> float:
+    """Twice the area over the length of the outline, as a share of the character's size."""
+    mask = (glyph.ink > 127).view(np.uint8)
+    loops, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    outline = 1 + sum(cv2.arcLength(loop, closed=True) for loop in loops)
+    return 2 * cv2.countNonZero(mask) / outline / (GLYPH_SIZE - 2 * MARGIN)
