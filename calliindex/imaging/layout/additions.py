@@ -56,7 +56,7 @@ def _direction(page: Page, group: Indices, size: float) -> Direction:
     wide, tall = centres.max(axis=0) - centres.min(axis=0)
     if len(group) < 6 or min(wide, tall) < min(1.5 * size, max(wide, tall) / 2):
         return Direction.ROWS if wide > tall else Direction.COLUMNS
-    course = find_course(centres / size, page.sides[group] / size, page.looks.are_modern(group))
+    course = find_course(centres / size, page.sides[group] / size, page.looks.kind(group))
     return Direction.COLUMNS if course.direction == Direction.COLUMNS else Direction.ROWS
 
 
@@ -64,7 +64,8 @@ def _role(page: Page, frame: Frame, group: Indices, extents: Floats) -> Role:
     """The role of lines that run the same way as the text."""
     size, printed = median(frame.size[group]), page.looks.printed[group].mean()
     first, last, _ = _extent(frame, group)
-    inside = (extents[:, 0] < first) & (last < extents[:, 1])
+    # A margin, because the ends of the first and last lines are where a writer signs.
+    inside = (extents[:, 0] + 0.3 < first) & (last < extents[:, 1] - 0.3)
     amid = (inside & (frame.along[group].min() < extents[:, 2] - 0.5)).any()
     if amid and (last - first < 2 * page.course.spacing or size < _TINY):
         in_columns = page.course.direction == Direction.COLUMNS

@@ -63,7 +63,7 @@ def analyse(marks: Marks, width: int, height: int) -> Analysis:
     looks = Looks(*(x[order].astype(float) for x in (marks.styles, marks.printed, marks.weights)))
 
     typical = np.flatnonzero(sides.max(axis=1) >= _TYPICAL)
-    course = find_course(centres[typical], sides[typical], looks.are_modern(typical))
+    course = find_course(centres[typical], sides[typical], looks.kind(typical))
     page = Page(centres, sides, looks, course)
     free = np.ones(len(boxes), bool)
     if course.direction == Direction.COLUMNS:

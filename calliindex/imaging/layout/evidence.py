@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from calliindex.containers import Direction
-from calliindex.imaging.layout.frame import Course, Frame
+from calliindex.imaging.layout.frame import Course, Frame, Kind
 from calliindex.imaging.layout.neighbours import Floats, Indices, median
 from calliindex.vocabulary import STYLES, Role
 
-_PEN = 0.048  # Stroke width over size.
+_PEN = 0.048  # Stroke width over size. Only a pen is finer, but small pen writing is often bolder.
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ class Looks:
         columns = [STYLES.index(style) for style in styles]
         return float(self.styles[members][:, columns].sum()) / len(members)
 
-    def are_modern(self, members: Indices) -> bool:
-        """Whether they are print or pen writing. Seal script can be as thin as a pen's line."""
+    def kind(self, members: Indices) -> Kind:
         if median(self.printed[members]) > 0.5:
-            return True
-        thin = median(self.weights[members]) < _PEN
-        return thin and self.share(members, "seal", "clerical") < 0.7
+            return Kind.MODERN
+        if self.share(members, "seal", "clerical") > 0.7:
+            return Kind.ANCIENT
+        return Kind.MODERN if median(self.weights[members]) < _PEN else Kind.UNKNOWN
 
 
 @dataclass(frozen=True)

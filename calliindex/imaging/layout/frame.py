@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from enum import Enum, auto
 
 import numpy as np
 
@@ -9,9 +10,19 @@ from calliindex.containers import Direction
 from calliindex.imaging.layout.neighbours import Flags, Floats, Indices, median, nearest
 
 _CONE = 0.8  # A tangent: the steepest skew and a line's wandering, but short of the diagonal.
-_LONGEST_PLAQUE = 12  # Characters. A longer row is a line of prose, however thick its pen.
+_LONGEST_PLAQUE = 10  # Characters. A longer row is a line of prose, however thick its pen.
 _STEEPEST = math.radians(25)
 _LEAST_SCATTER = math.radians(2)  # A few characters can line up better than this by chance.
+
+
+class Kind(Enum):
+    """What the writing's looks say of its direction."""
+
+    MODERN = auto()
+    """Print or a pen, which often run in rows."""
+    ANCIENT = auto()
+    """Seal or clerical script, which do not, however thin or closely set."""
+    UNKNOWN = auto()
 
 
 @dataclass(frozen=True)
@@ -64,31 +75,36 @@ class _Links:
     """How far the neighbour typically is off the straight line."""
 
 
-def find_course(centres: Floats, sides: Floats, modern: bool) -> Course:
-    """Read the course from characters of about unit size. `modern` is for pen or print."""
+def find_course(centres: Floats, sides: Floats, kind: Kind) -> Course:
+    """Read the course from characters of about unit size."""
     found, steps = nearest(centres)
     dx, dy = steps[..., 0], steps[..., 1]
     down = _links(found, dy, dx, sides[:, 1])
     right = _links(found, dx, -dy, sides[:, 0])
     if right.count and down.count <= 0.1 * right.count:
-        is_plaque = not modern and len(centres) <= _LONGEST_PLAQUE
+        short = len(centres) <= _LONGEST_PLAQUE
+        is_plaque = kind == Kind.ANCIENT or (short and kind == Kind.UNKNOWN)
         direction = Direction.LEFTWARDS if is_plaque else Direction.ROWS
-    elif _are_rows(down, right, modern):
+    elif _are_rows(down, right, kind):
         direction = Direction.ROWS
     else:
         return Course(Direction.COLUMNS, down.tilt, down.step, right.step)
     return Course(direction, right.tilt, right.step, down.step)
 
 
-def _are_rows(down: _Links, right: _Links, modern: bool) -> bool:
+def _are_rows(down: _Links, right: _Links, kind: Kind) -> bool:
     """Columns are the rule, and the way to read a grid, so rows need evidence."""
-    if right.count < 4:
+    if right.count < (4 if kind == Kind.MODERN else 8):
         return False
     # Characters that form no columns are a quarter of their pitch out of line, on average.
-    no_columns = down.scatter > 0.13 * right.step and down.scatter > 1.5 * right.scatter
-    if modern:
-        return no_columns or (right.gap < 0.4 and down.gap > right.gap + 0.3)
-    return no_columns and right.count >= 20 and down.gap > right.gap + 0.2
+    disorder, leading = down.scatter / right.step, down.gap - right.gap
+    no_columns = disorder > 0.13 and down.scatter > 1.5 * right.scatter
+    if kind == Kind.MODERN:
+        return no_columns or (right.gap < 0.4 and leading > 0.3)
+    if no_columns and right.count >= 20 and leading > 0.1:
+        return True
+    straight = right.scatter < min(0.2, 1.5 * down.scatter)
+    return kind == Kind.UNKNOWN and straight and disorder > 0.08 and leading > 0.35
 
 
 def _links(found: Indices, ahead: Floats, aside: Floats, lengths: Floats) -> _Links:

@@ -8,7 +8,7 @@ import numpy as np
 from calliindex.containers import Direction
 from calliindex.imaging.layout.frame import Course, Frame
 from calliindex.imaging.layout.neighbours import Flags, Floats, Indices, grouped, median, nearest
-from calliindex.imaging.layout.sizes import FULL_SIZE
+from calliindex.imaging.layout.sizes import FULL_SIZE, unevenness
 
 LEAST_NOTE = 0.33
 """Of the text's size. Two columns of anything smaller would not fill a line."""
@@ -76,20 +76,22 @@ def fill(
     small = small[np.argsort(frame.along[small], kind="stable")]
     owner, offset = _owners(frame, lines, small)
     inside = np.flatnonzero(np.abs(offset) < _IN_LINE)
+    # The freer the hand, the smaller its characters get without meaning anything by it.
+    natural = min(max(0.68 - 1.2 * unevenness(frame.size, lines), LEAST_NOTE), FULL_SIZE)
     # Glosses come with nearly every character; small characters are the exception.
     singles = (frame.size[small[inside]] < _GLOSS) & ~paired[small[inside]]
-    glossed = singles.sum() > max(3, 0.5 * sum(map(len, lines)))
+    glossed = natural > _LEAST_AT_AN_END and singles.sum() > max(3, 0.5 * sum(map(len, lines)))
     in_columns = course.direction == Direction.COLUMNS
     for own in grouped(inside, owner[inside]):
         one = filled[owner[own[0]]]
         joined = [one.line]
         for run in _runs(frame, one.line, small[own], offset[own], paired, course.pitch):
-            if in_columns and (note := _note(frame, run)):
+            if in_columns and (note := _note(frame, run, natural)):
                 one.notes.append(note)
                 one.ends_in_a_note = run.at_end
-            elif not (in_columns and _is_a_signature(frame, run)):
-                least = _GLOSS if glossed else _LEAST_AT_AN_END if run.is_outside else _LEAST
-                joined.append(_characters(frame, run, least))
+            elif not (in_columns and _is_a_signature(frame, run, natural)):
+                least = min(natural, _LEAST_AT_AN_END) if run.is_outside else _LEAST
+                joined.append(_characters(frame, run, _GLOSS if glossed else least))
         line = np.concatenate(joined)
         one.line = line[np.argsort(frame.along[line], kind="stable")]
     return filled
@@ -128,14 +130,15 @@ def _runs(
             yield _Run(own, offsets[run[kept]], paired[own], at_start, at_end)
 
 
-def _note(frame: Frame, run: _Run) -> list[Indices]:
+def _note(frame: Frame, run: _Run, natural: float) -> list[Indices]:
     """The run's sub-columns, the right one first, if it is a note."""
     marks = run.marks
     if len(marks) < 2 or (size := median(frame.size[marks])) < LEAST_NOTE:
         return []
     low, high = run.offsets.min(), run.offsets.max()
     if run.paired.mean() < 0.5 or high - low < 0.6 * median(frame.breadth[marks]):
-        return [marks] if not run.is_outside and len(marks) > _LONG_RUN and size < _GLOSS else []
+        single = not run.is_outside and len(marks) > _LONG_RUN and size < min(natural, _GLOSS)
+        return [marks] if single else []
     if abs(low + high) > 0.5:
         return []
     if np.ptp(frame.along[marks]) < 0.6 * median(frame.length[marks]):
@@ -148,9 +151,9 @@ def _note(frame: Frame, run: _Run) -> list[Indices]:
     return [marks[right], marks[~right]]
 
 
-def _is_a_signature(frame: Frame, run: _Run) -> bool:
+def _is_a_signature(frame: Frame, run: _Run, natural: float) -> bool:
     long = len(run.marks) >= _LONG_RUN
-    return run.is_outside and long and median(frame.size[run.marks]) < FULL_SIZE
+    return run.is_outside and long and median(frame.size[run.marks]) < natural
 
 
 def _characters(frame: Frame, run: _Run, least: float) -> Indices:

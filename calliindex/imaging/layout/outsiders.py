@@ -8,6 +8,7 @@ from calliindex.containers import Direction
 from calliindex.imaging.layout.evidence import Looks, Page
 from calliindex.imaging.layout.frame import Frame
 from calliindex.imaging.layout.neighbours import Flags, Floats, Indices, median
+from calliindex.imaging.layout.sizes import unevenness
 
 _SMALLER = 0.72  # Of the text's size. The lines of one text vary by less, even in cursive.
 _SHORT = 2  # Characters. So few say little of a line's size or script.
@@ -55,14 +56,15 @@ def are_main(frame: Frame, page: Page, lines: list[Indices], norm: Norm) -> Flag
     top, short = median(frame.along[members[starts]]), counts <= _SHORT
     depth = frame.along[members[starts + counts - 1]] - top
     runs_on = short & (depth < (counts - 0.4) * page.course.pitch)  # The text's last characters.
-    small = (size < _SMALLER) & ~runs_on
+    chance = unevenness(frame.size, lines) / np.sqrt(counts)  # In a short line of a free hand.
+    small = (size < np.minimum(_SMALLER, 0.85 - 2 * chance)) & ~runs_on
     printed = (means(page.looks.printed[members]) > 0.6) & ~short & norm.by_hand
     odd = small | printed
     if len(lines) > 2 and median(counts) > _SHORT:
         steps = np.diff(means(frame.across[members]))[[0, -1]] / page.course.spacing
         adrift = (np.abs(steps - 1) > 0.2) | (size[[0, -1]] < 0.85)
         odd[[0, -1]] |= (short & (depth > 2.5 * page.course.pitch))[[0, -1]] & adrift
-    main = ~(_outer(odd, counts) | (small & printed))
+    main: Flags = ~(_outer(odd, counts) | (small & printed))
     if page.course.direction == Direction.COLUMNS:
         kin = means(page.looks.styles[members] @ _KINSHIP[norm.script])
         foreign = (kin < 0.25) & (counts > _SHORT + 1)

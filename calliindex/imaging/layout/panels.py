@@ -14,7 +14,8 @@ _TOUCHING = 0.08  # Of a character. The ink of a cut one may stop just short of 
 _CUT = 0.72  # Of the usual width. A whole column's characters are never so narrow on average.
 _CUT_AND_APART = 0.88  # The same, beyond a gutter.
 _GUTTER = 1.45  # Times the spacing of lines.
-_BAND = 1.4  # Times the pitch. A grid's rows are even to well within this.
+_BAND = 1.2  # Times the pitch. A grid's rows are even to well within this.
+_WIDE_BAND = 1.4  # The pause between two verses of a column is less.
 _FILLED = 0.55  # Of a register's cells. Lists and tables, which are read through, fill fewer.
 
 
@@ -44,19 +45,21 @@ def panels(frame: Frame, members: Indices, course: Course) -> list[Indices]:
         return [members]
     if course.direction == Direction.ROWS:
         # Rows break off at a word's or a sentence's end, so their gutter must be wider.
-        pages = _pages(frame.along, members, 2 * _GUTTER * course.pitch)
+        pages = _pages(frame.along, frame.size, members, 2 * _GUTTER * course.pitch)
         deep = all(np.ptp(frame.across[page]) > 1.5 * course.spacing for page in pages)
         return pages if deep else [members]
     title, members = _title(frame, members)
-    pages = _pages(frame.across, members, _GUTTER * course.spacing)
+    pages = _pages(frame.across, frame.size, members, _GUTTER * course.spacing)
     return [*title, *(one for page in pages for one in _registers(frame, page, course))]
 
 
-def _pages(place: Floats, members: Indices, least: float) -> list[Indices]:
+def _pages(place: Floats, size: Floats, members: Indices, least: float) -> list[Indices]:
     """Cut at the widest gap, if that leaves more than a line on each side."""
     members = members[np.argsort(place[members], kind="stable")]
-    places = place[members]
-    gaps = np.diff(places) * (np.minimum(places[:-1] - places[0], places[-1] - places[1:]) > 0.7)
+    places, sizes = place[members], size[members]
+    inner = np.minimum(places[:-1] - places[0], places[-1] - places[1:]) > 0.7
+    # The characters of a frontispiece are far apart only because they are large.
+    gaps = inner * np.diff(places) / np.maximum(1, np.minimum(sizes[:-1], sizes[1:]))
     if not len(gaps) or gaps.max() < least:
         return [members]
     at = int(gaps.argmax()) + 1
@@ -108,9 +111,11 @@ def _are_registers(frame: Frame, upper: Indices, lower: Indices, course: Course)
         return False  # Two columns can break at one height by chance.
     after = np.searchsorted(above, below).clip(1, len(above) - 1)
     shift = np.minimum(np.abs(below - above[after]), np.abs(below - above[after - 1]))
-    if median(shift) > 0.2 * course.spacing or depths[0] == depths[1]:
+    if median(shift) > 0.2 * course.spacing:
         return True
-    # The columns run on. They are one text if the band is a whole number of empty cells.
+    # The columns run on, as they would after a pause or a whole number of empty cells.
     last, first = frame.along[upper[-len(above) :]], frame.along[lower[: len(below)]]
+    if first[0] - last[-1] < _WIDE_BAND * course.pitch:
+        return False
     rows = (median(first) - median(last)) / course.pitch
-    return min(depths) > 2 and abs(rows - round(rows)) > 0.15
+    return depths[0] == depths[1] or (min(depths) > 2 and abs(rows - round(rows)) > 0.15)

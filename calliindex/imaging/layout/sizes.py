@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calliindex.imaging.layout.neighbours import Floats, median, nearest
+from calliindex.imaging.layout.neighbours import Floats, Indices, median, nearest
 
 FULL_SIZE = 0.6
 """Of the text's size. Anything smaller is main text only by its place in a line."""
@@ -27,6 +27,11 @@ def text_size(centres: Floats, sizes: Floats) -> float:
     while _is_a_work(centres, sizes, size):
         size = median(sizes[sizes > LARGER * size])
     return median(sizes[(sizes >= size / LARGER) & (sizes <= size * LARGER)])
+
+
+def unevenness(sizes: Floats, lines: list[Indices]) -> float:
+    """The usual change of size between neighbours: under 0.1 in a grid, 0.3 in wild cursive."""
+    return median(np.abs(np.diff(np.log(sizes[np.concatenate(lines)]))))
 
 
 def _commonest(sizes: Floats) -> float:
