@@ -2,10 +2,10 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 from scipy.special import expit, logit
 
 from calliindex.imaging.detect import Candidates
+from calliindex.imaging.layout.neighbours import nearest
 from calliindex.networks.glyph import Opinions, Pose
 
 Table = NDArray[np.float64]
@@ -14,7 +14,6 @@ _TURNED_ABOVE = 5.0
 """Log odds. The network met turned glyphs about a hundred times as often as a library does."""
 _ALIKE_ERRORS = 0.2
 """The correlation between errors of pose on one page."""
-_NEIGHBOURS = 6
 _OCTAVE = 3.0
 """In finding neighbours, twice the size is as far away as this many characters."""
 
@@ -53,5 +52,4 @@ def _neighbours(found: Candidates) -> NDArray[np.intp]:
     """(n, k): each box and the nearest ones of about its size."""
     centres = (found.boxes[:, :2] + found.boxes[:, 2:] / 2) / np.median(found.sides)
     points = np.column_stack([centres, _OCTAVE * np.log2(found.sides)])
-    ranks = range(1, 1 + min(len(found), _NEIGHBOURS + 1))
-    return np.asarray(KDTree(points).query(points, list(ranks))[1])
+    return nearest(points)[0]

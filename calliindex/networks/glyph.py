@@ -1,4 +1,4 @@
-"""The glyph network: what one character's ink is, which way up it lies, and whose hand it is like."""
+"""The glyph network: what a mark is, which way up it lies, and whose hand it is like."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -10,6 +10,7 @@ from training.compose.dice import Dice, Field
 from training.compose.stock import Stock
 
 _PAPER_TINT = np.array([0, 0.15, 0.5], np.float32)
+_GOLD = (205, 190, 0)
 _COLOURED_INKS = ((25, 45, 170), (20, 30, 90), (200, 45, 40), (110, 65, 40))
 
 
@@ -74,7 +75,7 @@ def _light_and_deep(dice: Dice) -> tuple[Field, Field]:
     if dice.chance(0.12):
         light = np.full(3, 255, np.float32)
     elif dice.chance(0.1):  # Dyed paper, or gold.
-        light = dice.colour(90, 255) if dice.chance(0.6) else dice.colour(0, 50) + (205, 190, 0)
+        light = dice.colour(90, 255) if dice.chance(0.6) else dice.colour(0, 50) + _GOLD
     elif dice.chance(0.22):  # Faded ink, pencil, or a grey rubbing.
         deep += (light - deep) * dice.uniform(0.3, 0.65)
     if light.min() > 150 and dice.chance(0.1):

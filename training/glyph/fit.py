@@ -43,8 +43,8 @@ class Lesson(nn.Module):
     def catch_up(self) -> None:
         """Start from what a trained network knows already.
 
-        Each hand's point goes where its glyphs lie. Seal and clerical glyphs that nobody has read are
-        model-labelled with the reading that the network is sure of.
+        Each hand's point goes where its glyphs lie. Seal and clerical glyphs that nobody has read
+        are model-labelled with the reading that the network is sure of.
         """
         corpus, network = self.corpus, self.network.eval()
         one_by = torch.zeros_like(self.parents)

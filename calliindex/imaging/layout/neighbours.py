@@ -24,8 +24,7 @@ def nearest(points: Floats) -> tuple[Indices, Floats]:
     """Each point's neighbours, nearest first, and the steps to them. One may be itself."""
     count = min(_AROUND + 1, len(points))
     if len(points) < _WORTH_A_TREE:
-        x, y = points.T
-        distances = (x - x[:, None]) ** 2 + (y - y[:, None]) ** 2
+        distances = np.add.reduce([(axis - axis[:, None]) ** 2 for axis in points.T])
         found = np.argsort(distances, axis=1, kind="stable")[:, :count]
     else:
         from scipy.spatial import KDTree

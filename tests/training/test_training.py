@@ -1,0 +1,102 @@
+"""A few steps of each command. PyTorch is imported in the tests, so that they can be skipped."""
+
+import importlib
+import json
+import logging
+import re
+
+import numpy as np
+import pytest
+
+from calliindex.networks import glyph, ink, runtime
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(legacy TorchScript|will be removed|feature will)")
+
+
+def train(name, *arguments):
+    importlib.import_module(f"training.{name}.__main__").main([*map(str, arguments), "--threads=1"])
+
+
+@pytest.fixture(scope="module")
+def stock(glyphs, pictures):
+    from training import pictures as photographs
+    from training import sheets
+    from training.compose.stock import Stock
+
+    return Stock(sheets.read([glyphs]), [photographs.rgb(pictures / "1.jpg")], seed=0)
+
+
+@pytest.mark.parametrize(("name", "batch"), [("ink", 4), ("finder", 1), ("glyph", 4)])
+def test_a_few_steps_go_on_from_the_checkpoint(name, batch, glyphs, pictures, tmp_path, caplog):
+    from safetensors.torch import load_file
+
+    from training.checkpoint import FOLDER
+
+    data = ["--glyphs", glyphs, *(["--pictures", pictures] * (name != "glyph"))]
+    with caplog.at_level(logging.INFO, "training"):
+        train(name, *data, "--steps=2", f"--batch={batch}", "--rate=0.02", "--out", tmp_path / "new")
+    losses = re.findall(r"[a-z] (\S+?)(?:,|$)", re.search("step 2 of 2: (.*)", caplog.text)[1])
+    assert np.isfinite(np.array(losses, float)).all()
+    before, after = load_file(FOLDER / f"{name}.safetensors"), load_file(tmp_path / "new")
+    assert before.keys() == after.keys()
+    kernels = [key for key in before if before[key].ndim == 4]
+    assert all(0 < (after[key] - before[key]).abs().max() < 0.01 for key in kernels)
+
+
+def test_an_exported_checkpoint_is_what_ships(stock, tmp_path):
+    from training import export
+    from training.compose import scenes
+
+    export.main(["ink", "--out", str(tmp_path)])
+    assert json.loads((tmp_path / "manifest.json").read_bytes()).keys() == {"ink"}
+    pixels = scenes.single(stock).pixels
+    seen = ink.view(pixels, (0, 0, pixels.shape[1], pixels.shape[0]))
+    exported = runtime.Network((tmp_path / "ink.onnx").read_bytes())
+    [cover] = exported.run(1, pixels=seen.pixels[None], hints=np.float32([seen.hint]))
+    assert cover.max() > 127
+    np.testing.assert_allclose(cover, ink.cover([seen]), atol=1)
+
+
+def test_int8_keeps_the_glyph_networks_answers(glyphs):
+    """On the processor that runs this, since some compute int8 differently."""
+    import torch
+
+    from training import checkpoint, sheets
+    from training.glyph.network import GlyphNetwork
+
+    path = checkpoint.FOLDER / "glyph.safetensors"
+    network = GlyphNetwork(len(checkpoint.note(path, "alphabet"))).eval()
+    checkpoint.load(network, path)
+    inks = sheets.read([glyphs]).inks(slice(0, 40, 2))
+    with torch.no_grad():
+        exact = network(torch.from_numpy(glyph.shrunk(inks))[:, None] / 255)
+    said = glyph.consult(inks)
+    assert (said.shapes * exact.shape.numpy()).sum(axis=1).min() > 0.97
+    assert (said.styles.argmax(axis=1) == exact.kind[:, :5].argmax(1).numpy()).mean() >= 0.9
+
+
+def test_the_finders_targets_decode_to_the_boxes_that_made_them():
+    from calliindex.networks.finder import STRIDE
+    from training.compose.sheet import Mark
+    from training.finder.targets import targets
+
+    boxes = [(10, 21, 40, 33), (90, 60, 17, 25)]
+    maps = targets([Mark(boxes[0]), Mark(boxes[1], is_stamp=True)], 128)
+    for kind, box in enumerate(boxes):
+        [(y, x)] = np.argwhere(maps[kind] == 1)
+        sides = np.exp(maps[5:7, y, x])
+        corner = np.array([x, y]) + 0.5 + maps[3:5, y, x] - sides / 2
+        np.testing.assert_allclose(STRIDE * np.r_[corner, sides], box, atol=1e-3)
+
+
+def test_composed_marks_lie_on_their_ink(stock):
+    from training.ink.examples import examples
+
+    fresh = examples(stock)
+    written = [one for one in (next(fresh) for _ in range(60)) if one.ink.any()]
+    contrasts = [
+        np.abs(one.pixels[one.ink > 127].mean(axis=0) - one.pixels[one.ink < 127].mean(axis=0)).max()
+        for one in written
+    ]
+    assert len(written) > 40
+    assert np.median(contrasts) > 50
