@@ -66,8 +66,12 @@ def render(path: Path, characters: str) -> dict[str, Image.Image]:
 
 
 def png(image: Image.Image) -> bytes:
+    return saved(image, "PNG")
+
+
+def saved(image: Image.Image, kind: str, **options: int) -> bytes:
     file = io.BytesIO()
-    image.save(file, "PNG")
+    image.save(file, kind, **options)
     return file.getvalue()
 
 

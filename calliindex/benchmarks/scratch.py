@@ -3,8 +3,10 @@
 import multiprocessing
 import os
 import re
+import subprocess
+import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -12,11 +14,13 @@ from typing import Any, TypeVar
 
 from sqlalchemy import inspect
 
-from calliindex.errors import UsageError
+from calliindex.errors import CalliindexError, UsageError
 from calliindex.settings import PREFIX, Settings, load_settings
 from calliindex.store.database import Database, parse_url
 
 Result = TypeVar("Result")
+
+COMMAND = (sys.executable, "-m", "calliindex")
 
 
 @contextmanager
@@ -46,6 +50,17 @@ def environment(settings: Settings) -> dict[str, str]:
     }
     ours = {PREFIX + name: value for name, value in ours.items()}
     return {name: value for name, value in os.environ.items() if name.upper() not in ours} | ours
+
+
+def run_command(
+    settings: Settings, words: Sequence[str], variables: Mapping[str, str] | None = None
+) -> str:
+    """What `calliindex WORDS` prints, on this scratch library."""
+    ours = {**environment(settings), **(variables or {})}
+    done = subprocess.run([*COMMAND, *words], env=ours, capture_output=True, text=True)
+    if done.returncode:
+        raise CalliindexError(f"`{' '.join(words)}` failed: {done.stderr.strip()}")
+    return done.stdout
 
 
 def in_fresh_process(function: Callable[..., Result], *arguments: object) -> Result:

@@ -106,14 +106,34 @@ def ingest(
     keep: Annotated[
         Path | None, typer.Option(file_okay=False, help="A new folder for the large library.")
     ] = None,
+    against: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="Another checkout, to time beside this."),
+    ] = None,
+    pages: Annotated[
+        Path | None, typer.Option(exists=True, help="Labelled pages, for --against.")
+    ] = None,
+    page_count: Annotated[int, typer.Option(min=1, help="How many of those pages.")] = 60,
+    rounds: Annotated[int, typer.Option(min=1, help="Runs of each checkout on each input.")] = 3,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
-    """Ingest beside a bare loop, and the cost of building, adding to and asking a large library."""
-    from calliindex.benchmarks.ingest.run import benchmark_ingest
+    """Ingest beside a bare loop or another checkout, and the costs of a large library."""
+    from calliindex.benchmarks.ingest.run import Comparison, benchmark_ingest
 
+    if pages and not against:
+        raise UsageError("Pages are timed beside another checkout; give --against too.")
+    comparison = Comparison(against, pages, page_count, rounds) if against else None
     report = benchmark_ingest(
-        source, characters, rate_images, protocol or (), database_url, broker_url, keep, _announce
+        source,
+        characters,
+        rate_images,
+        protocol or (),
+        database_url,
+        broker_url,
+        keep,
+        _announce,
+        comparison,
     )
     show(report, out, as_json)
 
@@ -143,9 +163,23 @@ def changes(
 
 @app.command()
 def recognition(
-    test: Annotated[Path, _TEST],
+    test: Annotated[Path | None, _TEST] = None,
     train: Annotated[Path | None, _TRAIN] = None,
     pages: Annotated[Path | None, typer.Option(exists=True, help="Labelled pages.")] = None,
+    glyphs: Annotated[
+        Path | None, typer.Option(exists=True, file_okay=False, help="A folder of glyph sheets.")
+    ] = None,
+    boxed: Annotated[Path | None, typer.Option(exists=True, help="Pages with a boxes.csv.")] = None,
+    texts: Annotated[Path | None, typer.Option(exists=True, help="Transcribed pages.")] = None,
+    pictures: Annotated[
+        Path | None, typer.Option(exists=True, help="Pictures without Chinese writing.")
+    ] = None,
+    split: Annotated[
+        choices.Split, typer.Option(help="Which part of --pages, --glyphs and --boxed.")
+    ] = choices.Split.TEST,
+    most: Annotated[
+        int | None, typer.Option(min=1, help="Images to take from each input, for a quick look.")
+    ] = None,
     dinov2: Annotated[
         Path | None, typer.Option(exists=True, help="DINOv2-small as ONNX, for comparison.")
     ] = None,
@@ -154,10 +188,10 @@ def recognition(
     as_json: AsJson = False,
 ) -> None:
     """The default recogniser on characters and pages, its calibration, and similar search."""
-    from calliindex.benchmarks.recognition.run import benchmark_recognition
+    from calliindex.benchmarks.recognition.run import Data, benchmark_recognition
 
-    report = benchmark_recognition(train, test, pages, protocols=protocol or (), dinov2=dinov2)
-    show(report, out, as_json)
+    data = Data(train, test, pages, glyphs, boxed, texts, pictures, dinov2, split, most)
+    show(benchmark_recognition(data, protocol or ()), out, as_json)
 
 
 @app.command()

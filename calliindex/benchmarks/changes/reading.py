@@ -1,8 +1,6 @@
 """How long questions take, in a library at rest and in one that is being added to."""
 
 import multiprocessing
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +12,7 @@ from statistics import median
 from calliindex.benchmarks.changes.libraries import deliver, require_no_failure, unlabelled, work
 from calliindex.benchmarks.dataset import Sample
 from calliindex.benchmarks.report import Cell
-from calliindex.benchmarks.scratch import environment
+from calliindex.benchmarks.scratch import run_command
 from calliindex.errors import CalliindexError
 from calliindex.services.admin.status import read_status
 from calliindex.services.catalogue.gallery import Selection, browse
@@ -47,7 +45,8 @@ def ask(settings: Settings, question: Path, rounds: int) -> dict[str, Cell]:
         "cold similar query": ["query", "similar", str(question)],
     }
     return times | {
-        name: _median_ms(partial(_run, settings, words), rounds) for name, words in commands.items()
+        name: _median_ms(partial(run_command, settings, words), rounds)
+        for name, words in commands.items()
     }
 
 
@@ -79,13 +78,6 @@ def _ingest(
             begun.set()
             work(context)
         require_no_failure(context)
-
-
-def _run(settings: Settings, words: Sequence[str]) -> None:
-    command = [sys.executable, "-m", "calliindex", *words]
-    done = subprocess.run(command, env=environment(settings), capture_output=True, text=True)
-    if done.returncode:
-        raise CalliindexError(f"`{' '.join(words)}` failed: {done.stderr.strip()}")
 
 
 def _median_ms(call: Callable[[], object], count: int) -> float:

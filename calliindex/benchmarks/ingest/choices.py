@@ -6,3 +6,4 @@ from enum import StrEnum
 class IngestProtocol(StrEnum):
     RATES = "rates"
     SCALE = "scale"
+    AGAINST = "against"

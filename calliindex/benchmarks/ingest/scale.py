@@ -3,8 +3,6 @@
 import multiprocessing
 import secrets
 import shutil
-import subprocess
-import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -18,7 +16,7 @@ from calliindex.benchmarks.dataset import Sample
 from calliindex.benchmarks.distorted import write_archive
 from calliindex.benchmarks.ingest.costs import Cost, cost_of
 from calliindex.benchmarks.report import Cell, Table
-from calliindex.benchmarks.scratch import environment, in_fresh_process, scratch_settings
+from calliindex.benchmarks.scratch import in_fresh_process, run_command, scratch_settings
 from calliindex.errors import CalliindexError
 from calliindex.jobs.runner import run_batch
 from calliindex.search.base import SEED
@@ -215,10 +213,7 @@ def _agreement(settings: Settings) -> dict[str, Cell]:
 
 def _query_rows(small: Settings, large: Settings, question: Path) -> list[dict[str, Cell]]:
     def ask(settings: Settings) -> None:
-        command = [sys.executable, "-m", "calliindex", "query", "style", str(question)]
-        done = subprocess.run(command, env=environment(settings), capture_output=True, text=True)
-        if done.returncode:
-            raise CalliindexError(f"The query failed: {done.stderr.strip()}")
+        run_command(settings, ["query", "style", str(question)])
 
     runs = [[cost_of(partial(ask, one)) for one in (small, large)] for _ in range(_QUERY_RUNS)]
     best = [

@@ -1,129 +1,140 @@
-"""How well pages are cut: on real pages with a count, and on composed pages with known boxes."""
+"""What is found on pages: against known boxes, against counts, and where nothing should be."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
-import cv2
 import numpy as np
+from PIL import Image
 
-from calliindex.benchmarks.dataset import Sample
-from calliindex.benchmarks.pages.compose import DESIGNS, ComposedPage, compose
+from calliindex.benchmarks.dataset import Sample, glyphs_of, grouped, with_whole
+from calliindex.benchmarks.pages.boxes import BoxedPage, Score, score
+from calliindex.benchmarks.pages.compose import DESIGNS, compose
+from calliindex.benchmarks.recognition.reading import Reader, Reading
+from calliindex.benchmarks.render import saved
 from calliindex.benchmarks.report import Cell, Table
 from calliindex.containers import Box
 from calliindex.errors import CalliindexError
-from calliindex.imaging.decode import decode
-from calliindex.imaging.ink.glyph import find_ink
-from calliindex.imaging.page import Cutting, Role, cut
-from calliindex.progress import track
+from calliindex.transcription import split_characters
 
 _CHARACTERS_A_HAND = 30
-_ENLARGED = 600  # Pixels.
 
 
-@dataclass(frozen=True)
-class Score:
-    """Counts for one page. A box is right if it overlaps a true one by half (IoU)."""
-
-    true: int
-    found: int
-    right: int
-    steps: int
-    """Pairs of consecutive right boxes."""
-    steps_forward: int
-
-
-def page_tables(pages: Sequence[Sample], characters: Sequence[Sample]) -> list[Table]:
-    """Every table that the real pages and the single characters allow; either may be empty."""
-    tables = [counted_table(pages)] if any(p.fields.get("characters") for p in pages) else []
-    if characters:
-        tables += [composed_table(characters), single_table(characters)]
-    return tables
-
-
-def counted_table(pages: Sequence[Sample]) -> Table:
-    """Compare the main text found with each page's `characters` field."""
+def box_table(reader: Reader, pages: Sequence[BoxedPage]) -> Table:
+    readings = reader.read([page.sample for page in pages])
     rows: list[dict[str, Cell]] = []
-    for page in track([p for p in pages if p.fields.get("characters")], "Cutting pages"):
-        count = page.fields["characters"]
-        if not count.isdecimal():
-            raise CalliindexError(f"{page.path}: 'characters' must be a count, not {count!r}.")
-        found = len(main_boxes(cut(decode(page.data))))
-        close = "yes" if 10 * abs(found - int(count)) <= int(count) else "no"
-        rows.append(
-            {"page": page.path, "characters": int(count), "found": found, "within 10%": close}
-        )
-    return Table("Main text on counted pages", rows)
+    for name, found in (
+        ("every role but stamps", [reading.boxes for reading in readings]),
+        ("main text", [reading.main_boxes for reading in readings]),
+    ):
+        total = _total(found, [page.boxes for page in pages])
+        counts = {"pages": len(pages), "true": total.true, "found": total.found}
+        rows.append({"boxes": name, **counts, **_shares(total)})
+    return Table("Boxes on real pages", rows)
 
 
-def composed_table(characters: Sequence[Sample], pages: int = 20, seed: int = 0) -> Table:
-    """Cut `pages` pages of each design, each page written by one group."""
+def composed_table(
+    reader: Reader, characters: Sequence[Sample], pages: int = 20, seed: int = 0
+) -> Table:
+    """Ask about `pages` pages of each design, each page written by one group."""
     random = np.random.default_rng(seed)
-    groups = defaultdict(list)
-    for sample in characters:
-        groups[sample.group].append(sample)
-    members = list(groups.values())
+    members = list(grouped(characters, lambda sample: sample.group).values())
     hands = []
     for index in np.resize(random.permutation(len(members)), pages):
         chosen = random.permutation(len(members[index]))[:_CHARACTERS_A_HAND]
-        glyphs = [find_ink(decode(members[index][i].data)) for i in chosen]
-        if inks := [glyph.ink for glyph in glyphs if glyph]:
-            hands.append(inks)
+        if glyphs := glyphs_of(members[index][i] for i in chosen):
+            hands.append([glyph.ink for glyph in glyphs])
     rows: list[dict[str, Cell]] = []
-    for name, design in track(list(DESIGNS.items()), "Cutting composed pages"):
-        scores = [score(compose(inks, design, seed + i)) for i, inks in enumerate(hands)]
-        right = sum(s.right for s in scores)
-        rows.append(
-            {
-                "design": name,
-                "precision": _share(right, sum(s.found for s in scores)),
-                "recall": _share(right, sum(s.true for s in scores)),
-                "reading order": _share(
-                    sum(s.steps_forward for s in scores), sum(s.steps for s in scores)
-                ),
-            }
-        )
+    for name, design in DESIGNS.items():
+        made = [compose(inks, design, seed + i) for i, inks in enumerate(hands)]
+        files = [Sample(name, saved(Image.fromarray(page.pixels), "TIFF")) for page in made]
+        total = _total([one.main_boxes for one in reader.read(files)], [one.boxes for one in made])
+        order = _share(total.steps_forward, total.steps)
+        rows.append({"design": name, **_shares(total), "reading order": order})
     return Table(f"Boxes on composed pages, {len(hands)} of each design", rows)
 
 
-def single_table(characters: Sequence[Sample], most: int = 500) -> Table:
-    """Count the single characters that are taken for pages, as they are and enlarged."""
-    chosen = np.random.default_rng(0).permutation(len(characters))[:most]
-    plain = enlarged = 0
-    for index in track(list(chosen), "Checking single characters"):
-        pixels = decode(characters[index].data)
-        scale = _ENLARGED / max(pixels.shape[:2])
-        plain += cut(pixels).is_page
-        enlarged += cut(np.asarray(cv2.resize(pixels, None, fx=scale, fy=scale), np.uint8)).is_page
-    rows: list[dict[str, Cell]] = [
-        {"size": size, "characters": len(chosen), "taken for pages": count}
-        for size, count in (("as given", plain), (f"{_ENLARGED} px", enlarged))
+def counted_table(pages: Sequence[Reading]) -> Table:
+    """Compare the main text found with the `characters` field of the pages that have one."""
+    rows: list[dict[str, Cell]] = []
+    for page in pages:
+        path, count = page.sample.path, page.sample.fields.get("characters")
+        if not count:
+            continue
+        if not count.isdecimal():
+            raise CalliindexError(f"{path}: 'characters' must be a count, not {count!r}.")
+        found = len(page.main_boxes)
+        close = "yes" if 10 * abs(found - int(count)) <= int(count) else "no"
+        rows.append({"page": path, "characters": int(count), "found": found, "within 10%": close})
+    return Table("Main text on counted pages", rows)
+
+
+def count_tables(pages: Sequence[Reading]) -> list[Table]:
+    """Compare the main text found with the length of each page's transcription."""
+    rows: list[dict[str, Cell]] = []
+    for work, members in with_whole(pages, lambda page: page.sample.group or "no work"):
+        length = sum(map(_length, members))
+        errors = [len(page.main_boxes) - _length(page) for page in members]
+        rows.append(
+            {
+                "work": work,
+                "pages": len(members),
+                "exact": errors.count(0),
+                "characters": length,
+                "found": length + sum(errors),
+                "absolute error": _share(sum(map(abs, errors)), length),
+                "signed error": _share(sum(errors), length),
+            }
+        )
+    miscounted: list[dict[str, Cell]] = [
+        {"page": page.sample.path, "characters": _length(page), "found": len(page.main_boxes)}
+        for page in pages
+        if len(page.main_boxes) != _length(page)
     ]
-    return Table("Single characters", rows)
+    return [Table("Main text against transcriptions", rows), Table("Miscounted pages", miscounted)]
 
 
-def score(page: ComposedPage) -> Score:
-    """Cut a page and match its main text, one to one, with the known boxes."""
-    found = main_boxes(cut(page.pixels))
-    matched: list[int] = []
-    for box in found:
-        overlaps = [overlap(box, true) for true in page.boxes]
-        if max(overlaps) >= 0.5 and (best := int(np.argmax(overlaps))) not in matched:
-            matched.append(best)
-    steps = np.diff(matched)
-    return Score(len(page.boxes), len(found), len(matched), len(steps), int((steps > 0).sum()))
+def non_writing_tables(pictures: Sequence[Reading]) -> list[Table]:
+    """A file that is no picture would pass for a right answer, and so is not counted."""
+    readable = [picture for picture in pictures if picture.is_readable]
+    if not readable:
+        raise CalliindexError("None of the pictures can be read.")
+    rows: list[dict[str, Cell]] = []
+    for kind, members in with_whole(readable, lambda one: one.sample.fields.get("kind", "other")):
+        misread = sum(bool(picture.boxes) for picture in members)
+        rows.append(
+            {
+                "kind": kind,
+                "asked": len(members),
+                "yield characters": misread,
+                "share": misread / len(members),
+                "confident": sum(not picture.answer.uncertain for picture in members),
+            }
+        )
+    wrong: list[dict[str, Cell]] = [
+        {
+            "picture": one.sample.path,
+            "characters": len(one.boxes),
+            "confidence": one.answer.confidence,
+        }
+        for one in readable
+        if one.boxes
+    ]
+    return [Table("Pictures without Chinese writing", rows), Table("Misread pictures", wrong)]
 
 
-def main_boxes(cutting: Cutting) -> list[Box]:
-    return [cell.box for cell in cutting.cells if cell.role == Role.MAIN]
+def _length(page: Reading) -> int:
+    return len(split_characters(page.sample.character or ""))
 
 
-def overlap(a: Box, b: Box) -> float:
-    """Return the area that two boxes share over the area that they cover."""
-    width, height = (
-        max(0, min(a[i] + a[i + 2], b[i] + b[i + 2]) - max(a[i], b[i])) for i in (0, 1)
-    )
-    return width * height / (a[2] * a[3] + b[2] * b[3] - width * height)
+def _total(found: Iterable[Sequence[Box]], true: Iterable[Sequence[Box]]) -> Score:
+    return sum(map(score, found, true), Score())
+
+
+def _shares(total: Score) -> dict[str, Cell]:
+    return {
+        "precision": _share(total.right, total.found),
+        "recall": _share(total.right, total.true),
+        "F1": _share(2 * total.right, total.found + total.true),
+    }
 
 
 def _share(part: int, whole: int) -> float | None:

@@ -8,8 +8,13 @@ class Protocol(StrEnum):
 
     CHARACTERS = "characters"
     """Accuracy from one character and from seven, and calibration."""
+    GLYPHS = "glyphs"
+    ROUGH = "rough"
     CHANGES = "changes"
+    SINGLES = "singles"
     PAGES = "pages"
+    BOXES = "boxes"
+    COUNTS = "counts"
     CUTTING = "cutting"
     LIBRARIES = "libraries"
     OWN_LABELS = "own-labels"
@@ -17,3 +22,11 @@ class Protocol(StrEnum):
     SIMILAR = "similar"
     SPEED = "speed"
     MEMORY = "memory"
+    LARGE = "large"
+    """Run only when named, since it needs gigabytes."""
+
+
+class Split(StrEnum):
+    TRAIN = "train"
+    VALIDATION = "validation"
+    TEST = "test"

@@ -1,6 +1,5 @@
-"""The encoder beside a stock DINOv2-small, and the memory that a large page needs."""
+"""The encoder beside a stock DINOv2-small."""
 
-import io
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,17 +10,13 @@ import cv2
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
-from PIL import Image
 
-from calliindex.benchmarks.pages.compose import Design, compose
+from calliindex.benchmarks.dataset import glyphs_of
 from calliindex.benchmarks.recognition.reading import Reading
 from calliindex.benchmarks.report import Cell, Table
-from calliindex.benchmarks.scratch import in_fresh_process, peak_megabytes, scratch_settings
 from calliindex.errors import UsageError
 from calliindex.imaging.ink.glyph import Glyph
 from calliindex.progress import track
-from calliindex.services.context import open_context
-from calliindex.services.queries.recogniser import Recogniser
 from calliindex.style import encoder
 from calliindex.style.examples import quantise
 
@@ -29,7 +24,6 @@ _SMALL_SIDE, _USUAL_SIDE = 112, 224
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _BATCH = 16
 _HITS = 5
-_LARGE_PAGE = (4000, 6000)
 
 
 class Dinov2:
@@ -45,7 +39,10 @@ class Dinov2:
 
     def embed(self, glyphs: Sequence[Glyph], side: int) -> NDArray[np.float32]:
         """(n, 384) class tokens of the glyphs, drawn black on white."""
-        grey = 1 - encoder.network_input((glyph.ink for glyph in glyphs), side) / 255
+        inks = [
+            cv2.resize(glyph.ink, (side, side), interpolation=cv2.INTER_AREA) for glyph in glyphs
+        ]
+        grey = 1 - np.array(inks, np.float32)[:, None] / 255
         mean, deviation = np.array([_IMAGENET_MEAN, _IMAGENET_DEVIATION], "f")[..., None, None]
         return np.asarray(self._session.run(None, {"pixels": (grey - mean) / deviation})[0])
 
@@ -62,18 +59,24 @@ def precision(vectors: NDArray[np.floating], groups: Sequence[str | None]) -> fl
 
 
 def similar_table(readings: Sequence[Reading], dinov2: Dinov2 | None) -> Table:
-    """Both models see the same glyphs, which hold ink alone."""
-    singles = [reading for reading in readings if reading.main == 1 and reading.sample.group]
-    groups = [reading.sample.group for reading in singles]
-    embeddings = quantise([reading.encoding.embeddings[0] for reading in singles]) - 128.0
-    figures = {"encoder": precision(embeddings, groups)}
+    """An image in which a model finds nothing to compare has no hits."""
+    asked = [reading for reading in readings if reading.sample.group]
+
+    def over_all(vectors: NDArray[np.floating], answered: Sequence[Reading]) -> float:
+        groups = [reading.sample.group for reading in answered]
+        return precision(vectors, groups) * len(answered) / len(asked) if answered[1:] else 0.0
+
+    hands = [(reading, reading.hand) for reading in asked if reading.hand is not None]
+    embeddings = quantise([hand for _, hand in hands]) - 128.0
+    figures = {"encoder": over_all(embeddings, [reading for reading, _ in hands])}
     if dinov2:
-        glyphs = [reading.glyphs[0] for reading in singles]
+        inked = [(reading, glyph) for reading in asked for glyph in glyphs_of([reading.sample])]
+        glyphs = [glyph for _, glyph in inked]
         starts = track(range(0, len(glyphs), _BATCH), "Running DINOv2")
         tokens = np.concatenate([dinov2.embed(glyphs[s : s + _BATCH], _SMALL_SIDE) for s in starts])
-        figures[f"DINOv2-small, {_SMALL_SIDE} px"] = precision(tokens, groups)
+        figures[f"DINOv2-small, {_SMALL_SIDE} px"] = over_all(tokens, [one for one, _ in inked])
     rows: list[dict[str, Cell]] = [
-        {"model": name, "asked": len(singles), f"precision@{_HITS}": figure}
+        {"model": name, "asked": len(asked), f"precision@{_HITS}": figure}
         for name, figure in figures.items()
     ]
     return Table("Similar characters from the same group", rows)
@@ -99,22 +102,3 @@ def _milliseconds(work: Callable[[], object], repeats: int) -> float:
         work()
         times.append(time.thread_time() - start)
     return 1000 * median(times)
-
-
-def memory_table(glyphs: Sequence[Glyph]) -> Table:
-    """Answer a query on a composed colour page, in a process that does nothing else."""
-    page = compose([glyph.ink for glyph in glyphs], Design(lines=14, length=24, seals=3))
-    file = io.BytesIO()
-    Image.fromarray(cv2.resize(page.pixels, _LARGE_PAGE)).save(file, "JPEG", quality=90)
-    size: dict[str, Cell] = {
-        "megapixels": _LARGE_PAGE[0] * _LARGE_PAGE[1] // 10**6,
-        "characters": len(page.boxes),
-    }
-    return Table("A large page", [size | in_fresh_process(_query, file.getvalue())])
-
-
-def _query(data: bytes) -> dict[str, Cell]:
-    with scratch_settings() as settings, open_context(settings) as context:
-        start = time.process_time()
-        found = len(Recogniser.load(context).answer(data).characters)
-        return {"found": found, "CPU s": time.process_time() - start, "peak MB": peak_megabytes()}

@@ -11,7 +11,6 @@ from calliindex.benchmarks.recognition.accuracy import accuracies, calibration_e
 from calliindex.benchmarks.recognition.reading import Reading, answer, library
 from calliindex.benchmarks.report import Cell, LinePlot, Table
 from calliindex.progress import track
-from calliindex.style.fusion import Fusion
 
 SIZES = (5, 30, 200, 1000)
 _FEW = 5
@@ -22,7 +21,7 @@ _MOST_HANDS = 20
 
 def library_curve(known: Sequence[Reading], unseen: Sequence[Reading]) -> tuple[Table, LinePlot]:
     """Each kind of library is drawn once for every style; the table has the mean and the worst."""
-    empty = trials(Fusion(), unseen)
+    empty = trials(None, unseen)
     baseline = accuracies(empty)["mean"]
     results = defaultdict(list, {("empty", 0): [(baseline, calibration_error(empty))]})
     for kind, size, members in track(list(_libraries(known)), "Trying libraries"):
@@ -75,7 +74,7 @@ def own_label_table(unseen: Sequence[Reading]) -> Table:
     for reading in unseen:
         hands[reading.sample.group, reading.sample.style].append(reading)
     large = [hand for (group, _), hand in hands.items() if group and len(hand) > _DOZEN]
-    alone = {id(hand): accuracies(trials(Fusion(), hand[_DOZEN:]))["mean"] for hand in large}
+    alone = {id(hand): accuracies(trials(None, hand[_DOZEN:]))["mean"] for hand in large}
     hardest = sorted(large, key=lambda hand: alone[id(hand)])[: _MOST_HANDS // 2]
     spread = large[:: 1 + len(large) // _MOST_HANDS]
     rows = [
@@ -98,7 +97,7 @@ def _taught(
         style = label or first.style
         taught = library(replace(r, sample=replace(r.sample, style=style)) for r in hand[:_DOZEN])
         others = [r for r in unseen if r.sample.group != first.group]
-        for moment, fusion in (("before", Fusion()), ("after", taught)):
+        for moment, fusion in (("before", None), ("after", taught)):
             right[f"same hand, {moment}"] += [
                 said.style == style for said in answer(fusion, hand[_DOZEN:])
             ]
