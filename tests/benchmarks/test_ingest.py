@@ -7,7 +7,7 @@ from calliindex.benchmarks.dataset import load_samples
 from calliindex.benchmarks.distorted import write_archive
 from calliindex.benchmarks.ingest import scale
 from calliindex.benchmarks.search import similar
-from tests.support import styled_folder
+from tests.support import styled_folder, write_files
 
 
 @pytest.fixture
@@ -65,6 +65,37 @@ def test_servers_and_folders_in_use_are_refused(ingest, postgres_url, redis_url,
     assert "has tables" in ingest(*servers).err
     assert tables_of(postgres_url) == ["theirs"]
     assert "is not empty" in ingest("--keep", tmp_path).err
+
+
+def stand_in(folder, lost=0):
+    """A checkout that only notes the files that it is given."""
+    main = f"""
+import json, pathlib, sys
+log = pathlib.Path(__file__).parents[1] / "given"
+if sys.argv[1] == "enqueue":
+    log.write_text(" ".join(sorted(path.name for path in pathlib.Path(sys.argv[2]).iterdir())))
+print(json.dumps({{"images": len(log.read_text().split()) - {lost}, "characters": 77}}))
+"""
+    return write_files(folder, {"calliindex/__init__.py": "", "calliindex/__main__.py": main})
+
+
+def test_another_checkout_is_timed_on_the_same_unlabelled_files(ingest, tmp_path, home):
+    other = stand_in(tmp_path / "other")
+    options = ("--protocol", "against", "--against", other, "--rate-images", 3, "--rounds", 1)
+    (table,) = ingest(*options).record["tables"]
+    theirs, ours = table["rows"]
+    assert (other / "given").read_text() == "000000.png 000001.png 000002.png"
+    assert (theirs["characters"], ours["characters"], ours["images"]) == (77, 3, 3)
+    ratio = ours["times the other's rate, wall"]
+    assert ratio == pytest.approx(theirs["wall s"] / ours["wall s"], abs=1e-3)
+    assert not list(home.iterdir())
+
+
+def test_a_checkout_must_be_imported_and_store_every_file(ingest, tmp_path):
+    assert "finds no calliindex" in ingest("--against", tmp_path).err
+    assert "stored 0 of 1 files" in ingest("--against", stand_in(tmp_path / "other", lost=1)).err
+    assert "Give --against" in ingest("--protocol", "against").err
+    assert "give --against" in ingest("--pages", tmp_path).err
 
 
 def test_similar_search_is_measured_beside_exact_search():

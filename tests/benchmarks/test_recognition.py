@@ -1,17 +1,19 @@
 import numpy as np
 import pytest
+from PIL import Image
 
+from calliindex.benchmarks.dataset import Sample
 from calliindex.benchmarks.output import save_report
-from calliindex.benchmarks.recognition import reading
 from calliindex.benchmarks.recognition.accuracy import accuracies, calibration_error
-from calliindex.benchmarks.recognition.choices import Protocol
+from calliindex.benchmarks.recognition.choices import Protocol, Split
 from calliindex.benchmarks.recognition.encoder import precision
-from calliindex.benchmarks.recognition.inputs import CHANGES, changed
-from calliindex.benchmarks.recognition.run import benchmark_recognition
+from calliindex.benchmarks.recognition.inputs import CHANGES, changed, rough_crops
+from calliindex.benchmarks.recognition.run import Data, benchmark_recognition
+from calliindex.benchmarks.render import png
 from calliindex.errors import UsageError
 from calliindex.imaging.decode import decode
 from calliindex.style.summary import Summary
-from tests.support import sample_images, write_files
+from tests.support import page_of, sample_images, write_files
 
 
 def trial(truth, style, confidence=1.0):
@@ -34,10 +36,10 @@ def folders(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def report(folders):
-    slow = (Protocol.CUTTING, Protocol.PAGES, Protocol.NON_WRITING, Protocol.MEMORY)
-    with pytest.MonkeyPatch.context() as patch:  # Starting seven pools would take most of the time.
-        patch.setattr(reading, "map_images", lambda read, files: [*map(read, files)])
-        return benchmark_recognition(*folders, None, protocols=set(Protocol).difference(slow))
+    quick = ("characters", "changes", "libraries", "own-labels", "similar", "speed")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CALLIINDEX_WORKERS", "1")
+        return benchmark_recognition(Data(*folders), list(map(Protocol, quick)))
 
 
 def rows(report, title):
@@ -59,16 +61,49 @@ def test_every_change_and_kind_of_library_has_a_row(report):
 
 def test_dinov2_is_left_out_with_a_note(report):
     (similar,) = rows(report, "Similar")
-    assert similar["precision@5"] > 0.9
+    assert 0.9 < similar["precision@5"] <= 28 / 29  # The corrupt image has no hits.
     assert any("--dinov2" in note for note in report.notes)
 
 
 def test_missing_inputs_are_refused(folders):
     _, test = folders
     with pytest.raises(UsageError, match="needs --train"):
-        benchmark_recognition(None, test, None, protocols=[Protocol.LIBRARIES])
+        benchmark_recognition(Data(test=test), [Protocol.LIBRARIES])
+    with pytest.raises(UsageError, match="needs --glyphs with styles and split=train"):
+        benchmark_recognition(Data(split=Split.TRAIN), [Protocol.GLYPHS])
     with pytest.raises(UsageError, match="ONNX"):
-        benchmark_recognition(None, test, None, dinov2=test / "labels.csv")
+        benchmark_recognition(Data(test=test, dinov2=test / "labels.csv"))
+
+
+def test_the_command_asks_one_split_of_the_pages_as_a_query_does(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("CALLIINDEX_WORKERS", "2")
+    labels = "path,style,split\na.png,seal,train\nb.png,seal,test\nc.png,seal,test\n"
+    page = page_of(sample_images("seal")[:8])
+    pages = write_files(
+        tmp_path / "p", {"a.png": page, "b.png": b"", "c.png": b"", "labels.csv": labels}
+    )
+    options = ("--pages", pages, "--split", "train", "--protocol", "pages", "--json")
+    (table,) = cli("benchmark", "recognition", *options).record["tables"]
+    (row,) = table["rows"]
+    assert (row["asked"], row["pages right"]) == (1, 1)
+    said = cli("query", "style", pages / "a.png", "--json").record
+    assert row["calibration error"] == pytest.approx(1 - said["confidence"], abs=1e-3)
+
+
+@pytest.mark.parametrize(("paper", "ink"), [(230, 20), (20, 230)])
+def test_crops_are_tightened_to_the_ink_and_padded_with_the_paper(paper, ink):
+    pixels = np.full((40, 60), paper, np.uint8)
+    pixels[10:30, 20:50] = ink
+    assert np.array_equal(changed(pixels, "cropped to the ink"), np.full((20, 30, 3), ink))
+    loose = np.pad(pixels, (30, 60), constant_values=paper)
+    assert np.array_equal(changed(pixels, "loosely padded")[..., 0], loose)
+
+
+def test_thirty_rough_crops_are_taken_from_all_over_a_page():
+    page = Sample("a.png", png(Image.new("RGB", (700, 50), "tan")), "seal")
+    crops = list(rough_crops(page, [(10 * n, 5, 20, 30) for n in range(60)], "pages"))
+    assert [crop.path for crop in crops] == [f"a.png/{20 * n},5.jpg" for n in range(30)]
+    assert [crop.pixels().shape for crop in crops[:2]] == [(36, 23), (36, 26)]
 
 
 def test_the_report_can_be_saved(report, tmp_path):
