@@ -64,12 +64,10 @@ def measure_against(other: Checkout, inputs: Mapping[str, Sequence[Sample]], rou
                     runs[side].append(_ingest(sides[side], folder))
             for side, own in runs.items():
                 cost = _median(own)
-                rows.append(
-                    {"input": name, "checkout": side, "images": len(samples)}
-                    | {"characters": own[0].characters, **cost.cells()}
-                    | {"images a second": len(samples) / cost.wall}
-                    | _median(runs["other"]).against(cost, "times the other's rate")
-                )
+                row: dict[str, Cell] = {"input": name, "checkout": side, "images": len(samples)}
+                row |= {"characters": own[0].characters, **cost.cells()}
+                row["images a second"] = len(samples) / cost.wall
+                rows.append(row | _median(runs["other"]).against(cost, "times the other's rate"))
     return Table(f"Unlabelled ingest beside {other.root}", rows)
 
 

@@ -65,7 +65,7 @@ def score(found: Sequence[Box], true: Sequence[Box]) -> Score:
     for row, box in enumerate(found):
         # To overlap a box by half is to hold its centre, which is quicker to check.
         holders = np.flatnonzero(((starts <= centre(box)) & (centre(box) <= ends)).all(axis=1))
-        fits[row, holders] = [overlap(box, true[one]) >= SAME_THING for one in holders]
+        fits[row, holders] = [overlap(box, true[one]) >= SAME_THING for one in holders.tolist()]
     partners = maximum_bipartite_matching(csr_array(fits), perm_type="column")
     matched = partners[partners >= 0]
     steps = np.diff(matched)

@@ -62,6 +62,7 @@ def _write(scan: Scan, glyphs: Sequence[Glyph], file: Path) -> dict[str, Cell]:
 
 def _query(settings: Settings, file: Path) -> dict[str, Cell]:
     """The peak is read while the command runs, since what it leaves includes its parent's."""
+    peak: int | None = None
 
     def watch() -> None:
         nonlocal peak
@@ -70,7 +71,6 @@ def _query(settings: Settings, file: Path) -> dict[str, Cell]:
             with suppress(subprocess.TimeoutExpired):
                 query.wait(_POLL_SECONDS)
 
-    peak = None
     output = file.with_suffix(".json")
     command = [*COMMAND, "query", "style", "--json", str(file)]
     with (
