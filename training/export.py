@@ -8,9 +8,10 @@ import numpy as np
 import onnx
 from safetensors.torch import load_file
 
+from calliindex.benchmarks import sheets
 from calliindex.networks.manifest import WEIGHTS
 from calliindex.vocabulary import STYLES
-from training import checkpoint, graph, pictures, sheets
+from training import checkpoint, graph, pictures
 from training.compose.stock import Stock
 from training.finder import export as finder
 from training.finder.examples import Examples

@@ -12,13 +12,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from calliindex.benchmarks import sheets
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.detect import detect, glance
 from calliindex.imaging.ink.glyph import Glyph, find_ink, find_inks
 from calliindex.imaging.segment import segment
 from calliindex.networks.resize import resized
 from calliindex.vocabulary import Layout, Role
-from training import pictures, real, sheets
+from training import pictures, real
 from training.compose import scenes
 from training.compose.dice import Dice
 from training.compose.stock import Stock

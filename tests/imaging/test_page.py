@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from calliindex.benchmarks.pages.compose import DESIGNS, VERMILION, Design, compose
-from calliindex.benchmarks.pages.run import main_boxes, overlap
+from calliindex.containers import overlap
 from calliindex.imaging.decode import decode
 from calliindex.imaging.ink.glyph import find_ink
 from calliindex.imaging.page import Cell, Cutting, Role, crop, cut
@@ -38,6 +38,10 @@ IN_PIECES = {
     "one": drawn((10, 66, 118, 60)),
     "compound": INKS[3],
 }
+
+
+def main_boxes(cutting):
+    return [cell.box for cell in cutting.cells if cell.role == Role.MAIN]
 
 
 def assert_cut_as(pixels, boxes):

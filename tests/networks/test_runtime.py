@@ -39,7 +39,9 @@ def test_a_provider_that_is_installed_is_the_one_used(monkeypatch):
 
 def test_a_provider_that_is_not_installed_is_an_error_and_no_pytorch_is_needed(monkeypatch):
     monkeypatch.setenv("CALLIINDEX_PROVIDER", "abacus")
-    program = "import sys; sys.modules['torch'] = None; from calliindex.__main__ import main; main()"
+    program = (
+        "import sys; sys.modules['torch'] = None; from calliindex.__main__ import main; main()"
+    )
     sample = manifest.WEIGHTS.parents[1] / "sample/unseen/seal-1.png"
     command = [sys.executable, "-c", program, "query", "style", sample]
     result = subprocess.run(command, capture_output=True, text=True)

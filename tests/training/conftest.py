@@ -22,7 +22,7 @@ def _pytorch():
 @pytest.fixture(scope="session")
 def glyphs(tmp_path_factory, _pytorch):
     """A small sheet of the sample's characters, with every kind and both splits."""
-    from training import sheets
+    from calliindex.benchmarks import sheets
 
     with zipfile.ZipFile(resources.files("calliindex") / "sample/library.zip") as archive:
         rows = list(csv.DictReader(archive.read("labels.csv").decode().splitlines()))
@@ -31,7 +31,9 @@ def glyphs(tmp_path_factory, _pytorch):
             for style in STYLES
             for own in [[row for row in rows if row["style"] == style]]
         }
-    blots = [cv2.circle(np.zeros((128, 128), np.uint8), (64, 64), 20 + n, 255, -1) for n in range(8)]
+    blots = [
+        cv2.circle(np.zeros((128, 128), np.uint8), (64, 64), 20 + n, 255, -1) for n in range(8)
+    ]
     inks |= {"print": inks["standard"], "": inks["cursive"], "not-writing": blots}
     labels = [
         ("一二"[n % 2], style, f"hand {style}", "train" if n < 6 else "validation")
@@ -39,7 +41,9 @@ def glyphs(tmp_path_factory, _pytorch):
         for n in range(8)
     ]
     folder = tmp_path_factory.mktemp("glyphs")
-    sheets.write(folder / "calligraphers.tif", [ink for own in inks.values() for ink in own], labels)
+    sheets.write(
+        folder / "calligraphers.tif", [ink for own in inks.values() for ink in own], labels
+    )
     return folder
 
 

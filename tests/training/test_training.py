@@ -10,7 +10,9 @@ import pytest
 
 from calliindex.networks import glyph, ink, runtime
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(legacy TorchScript|will be removed|feature will)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(legacy TorchScript|will be removed|feature will)"
+)
 
 
 def train(name, *arguments):
@@ -19,8 +21,8 @@ def train(name, *arguments):
 
 @pytest.fixture(scope="module")
 def stock(glyphs, pictures):
+    from calliindex.benchmarks import sheets
     from training import pictures as photographs
-    from training import sheets
     from training.compose.stock import Stock
 
     return Stock(sheets.read([glyphs]), [photographs.rgb(pictures / "1.jpg")], seed=0)
@@ -34,7 +36,9 @@ def test_a_few_steps_go_on_from_the_checkpoint(name, batch, glyphs, pictures, tm
 
     data = ["--glyphs", glyphs, *(["--pictures", pictures] * (name != "glyph"))]
     with caplog.at_level(logging.INFO, "training"):
-        train(name, *data, "--steps=2", f"--batch={batch}", "--rate=0.02", "--out", tmp_path / "new")
+        train(
+            name, *data, "--steps=2", f"--batch={batch}", "--rate=0.02", "--out", tmp_path / "new"
+        )
     losses = re.findall(r"[a-z] (\S+?)(?:,|$)", re.search("step 2 of 2: (.*)", caplog.text)[1])
     assert np.isfinite(np.array(losses, float)).all()
     before, after = load_file(FOLDER / f"{name}.safetensors"), load_file(tmp_path / "new")
@@ -61,7 +65,8 @@ def test_int8_keeps_the_glyph_networks_answers(glyphs):
     """On the processor that runs this, since some compute int8 differently."""
     import torch
 
-    from training import checkpoint, sheets
+    from calliindex.benchmarks import sheets
+    from training import checkpoint
     from training.glyph.network import GlyphNetwork
 
     path = checkpoint.FOLDER / "glyph.safetensors"
@@ -95,7 +100,9 @@ def test_composed_marks_lie_on_their_ink(stock):
     fresh = examples(stock)
     written = [one for one in (next(fresh) for _ in range(60)) if one.ink.any()]
     contrasts = [
-        np.abs(one.pixels[one.ink > 127].mean(axis=0) - one.pixels[one.ink < 127].mean(axis=0)).max()
+        np.abs(
+            one.pixels[one.ink > 127].mean(axis=0) - one.pixels[one.ink < 127].mean(axis=0)
+        ).max()
         for one in written
     ]
     assert len(written) > 40

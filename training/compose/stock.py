@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from calliindex.benchmarks.sheets import SIDE, Sheets
 from calliindex.imaging.decode import Pixels
 from training.compose.dice import Dice
-from training.sheets import SIDE, Sheets
 
 PEN = ""
 _STYLE_SHARES = {

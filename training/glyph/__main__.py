@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from calliindex.benchmarks import sheets
 from calliindex.vocabulary import STYLES
-from training import checkpoint, loop, sheets
+from training import checkpoint, loop
 from training.glyph.corpus import Corpus, frequent, numbered
 from training.glyph.fit import Lesson
 from training.glyph.network import GlyphNetwork

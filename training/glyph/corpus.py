@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from calliindex.benchmarks.sheets import Sheets
 from calliindex.networks.glyph import KINDS
-from training.sheets import Sheets
 
 UNKNOWN = -1
 

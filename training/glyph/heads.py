@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from calliindex.benchmarks.sheets import Sheets
 from calliindex.networks.glyph import KINDS
 from calliindex.style.encoding import EMBEDDING_SIZE
 from calliindex.vocabulary import STYLES
 from training.glyph.corpus import numbered
 from training.glyph.export import Traits
-from training.sheets import Sheets
 
 _PRINT, _NOT_WRITING, _STANDARD = map(KINDS.index, ("print", "not-writing", "standard"))
 _BIAS_DECAY = 0.01  # The hands set aside are few.

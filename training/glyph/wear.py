@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from calliindex.benchmarks import sheets
 from calliindex.networks.glyph import SIDE
-from training import sheets
 
 QUIRKS = 36
 """The numbers that make an invented pen hand: slant, tilt, aspect, nib and a 4 x 4 warp."""

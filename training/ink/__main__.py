@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from training import checkpoint, loop, pictures, sheets
+from calliindex.benchmarks import sheets
+from training import checkpoint, loop, pictures
 from training.compose.stock import Stock
 from training.ink.examples import Example, examples
 from training.ink.network import InkNetwork

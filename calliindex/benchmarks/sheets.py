@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageSequence
+from PIL import Image
+
+from calliindex.errors import CalliindexError
 
 SIDE = 128
 COLUMNS = ("character", "style", "hand", "split")
@@ -39,9 +41,12 @@ class Sheets:
         return np.unpackbits(self.bits[chosen], axis=-1) * np.uint8(255)
 
 
-def read(folders: Iterable[Path]) -> Sheets:
+def read(folders: Iterable[Path], split: str | None = None) -> Sheets:
+    """Every glyph, or those of one split, for which only the pages that hold some are decoded."""
     paths = sorted(path for folder in folders for path in folder.glob("*.tif"))
-    parts = [vars(_read_one(path)).values() for path in paths]
+    if not paths:
+        raise CalliindexError("There are no glyph sheets (.tif files) in that folder.")
+    parts = [vars(_read_one(path, split)).values() for path in paths]
     return Sheets(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
@@ -57,12 +62,26 @@ def write(path: Path, inks: Sequence[NDArray[np.uint8]], rows: Iterable[Sequence
         csv.writer(file).writerows([COLUMNS, *rows])
 
 
-def _read_one(path: Path) -> Sheets:
-    with path.with_suffix(".csv").open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
+def _read_one(path: Path, split: str | None) -> Sheets:
+    try:
+        with path.with_suffix(".csv").open(encoding="utf-8") as file:
+            rows = list(csv.DictReader(file))
+        places = np.flatnonzero([split in (None, row["split"]) for row in rows])
+        columns = [np.array([row[name] for row in rows], str)[places] for name in COLUMNS]
+        bits = _read_bits(path, places)
+    except (OSError, EOFError, KeyError, ValueError, csv.Error) as error:
+        raise CalliindexError(f"{path} and its CSV are no glyph sheet: {error!r}.") from error
+    character, style, hand, splits = columns
+    return Sheets(bits, character, style, hand, splits, np.full(len(places), path.stem))
+
+
+def _read_bits(path: Path, places: NDArray[np.intp]) -> NDArray[np.uint8]:
+    bits = np.empty((len(places), SIDE, _ROW_BYTES), np.uint8)
+    page, down, across = places // _GRID**2, places // _GRID % _GRID, places % _GRID
     with Image.open(path) as tiff:
-        pages = b"".join(page.tobytes() for page in ImageSequence.Iterator(tiff))
-    grids = np.frombuffer(pages, np.uint8).reshape(-1, _GRID, SIDE, _GRID, _ROW_BYTES)
-    bits = grids.swapaxes(2, 3).reshape(-1, SIDE, _ROW_BYTES)[: len(rows)]
-    character, style, hand, split = (np.array([row[name] for row in rows]) for name in COLUMNS)
-    return Sheets(bits, character, style, hand, split, np.full(len(rows), path.stem))
+        for number in np.unique(page).tolist():
+            tiff.seek(number)
+            grid = np.frombuffer(tiff.tobytes(), np.uint8).reshape(_GRID, SIDE, _GRID, _ROW_BYTES)
+            here = page == number
+            bits[here] = grid[down[here], :, across[here]]
+    return bits
