@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -16,10 +17,11 @@ from calliindex.services.admin import removal
 from calliindex.services.admin.jobs import JobRecord, failed_since, jobs_of
 from calliindex.services.admin.status import Status, read_status
 from calliindex.services.annotations import corrections, edits, writers
-from calliindex.services.annotations.contents import Part, list_parts
 from calliindex.services.annotations.corrections import Change
 from calliindex.services.annotations.edits import Edit
 from calliindex.services.annotations.targets import Target, resolve_all
+from calliindex.services.catalogue.sums import Part, list_parts
+from calliindex.services.catalogue.works import WorkAnswer, require_work
 from calliindex.services.context import Context
 from calliindex.services.intake.delivery import Options, Receipt
 from calliindex.services.intake.preview import Planned, preview
@@ -184,10 +186,20 @@ class Library:
     def status(self) -> Status:
         return read_status(self._context)
 
-    def style(self, image: Input, *, method: str = "auto", layout: str = "auto") -> StyleAnswer:
-        """Name the script style of a character or a page."""
+    def style(
+        self, image: Input, *more: Input, method: str = "auto", layout: str = "auto"
+    ) -> StyleAnswer:
+        """Name the script style of a character or a page, or of several images as one work."""
         recogniser = Recogniser.load(self._context, _choice(StyleMethod, method))
-        return recogniser.answer(self._read(image), _choice(Layout, layout))
+        cutting, pages = _choice(Layout, layout), []
+        for number, one in enumerate((image, *more), start=1):
+            with naming(f"image {number}") if more else nullcontext():
+                pages += recogniser.describe(self._read(one), cutting)
+        return recogniser.answer_pages(pages)
+
+    def work(self, title: str) -> WorkAnswer:
+        """The style of a stored work's main text, and of each of its colophons."""
+        return require_work(self._context, title)
 
     def similar(
         self,

@@ -9,6 +9,8 @@ STYLES = ("seal", "clerical", "standard", "semi-cursive", "cursive")
 ALREADY_STORED = "the image is already in the library"
 REMOVED = "removed from the library"
 WRITER_REMOVED = "its writer was removed from the library"
+ALL_TOGETHER = "all together"
+"""The `path` of one answer for several files."""
 NO_WRITING = "no writing found"
 
 # All are dark enough for white text.

@@ -35,8 +35,8 @@ Role = Annotated[str | None, typer.Option(help="main, colophon, note, caption or
 @app.command("list")
 def list_(image: Image, page: PageNumber = None, as_json: AsJson = False) -> None:
     """List an image's pages, regions and characters, with their ids."""
-    from calliindex.services.annotations.contents import list_parts
     from calliindex.services.annotations.targets import resolve_all
+    from calliindex.services.catalogue.sums import list_parts
     from calliindex.services.context import open_context
 
     with open_context() as context:

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,8 +18,9 @@ from calliindex.cli.output import (
     print_records,
     say,
 )
+from calliindex.containers import box_text
 from calliindex.errors import BadInputError, within_memory
-from calliindex.vocabulary import NO_WRITING, Layout, Level, StyleMethod
+from calliindex.vocabulary import ALL_TOGETHER, NO_WRITING, Layout, Level, Role, StyleMethod
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -37,6 +38,9 @@ def style(
     together: Annotated[
         bool, typer.Option("--together", help="End with one answer for all, as one work.")
     ] = False,
+    parts: Annotated[
+        bool, typer.Option("--parts", help="Add a line for each page, region and character.")
+    ] = False,
     annotate: Annotated[
         Path | None,
         typer.Option(file_okay=False, help="A folder for copies with boxes and styles."),
@@ -49,7 +53,6 @@ def style(
 ) -> None:
     """Name the script style of each character or page."""
     from calliindex.services.context import open_context
-    from calliindex.services.pipeline.encode import describe_file
     from calliindex.services.queries.explain import annotated_pages, explanation
     from calliindex.services.queries.recogniser import Recogniser
     from calliindex.sources.folder import read_file
@@ -63,7 +66,7 @@ def style(
             try:
                 with within_memory():
                     data = read_file(file, context.settings)
-                    pages = describe_file(data, recogniser.settings, layout)
+                    pages = recogniser.describe(data, layout)
                     answer = recogniser.answer_pages(pages)
                     if annotate:
                         for picture in annotated_pages(context, data, answer):
@@ -75,9 +78,27 @@ def style(
                 failures.add(str(file), error)
                 continue
             all_pages += pages if together else []
-            _show(str(file), answer, as_json)
+            _show(str(file), answer, as_json, parts)
         if together:
-            _show("all together", recogniser.answer_pages(all_pages), as_json)
+            _show(ALL_TOGETHER, recogniser.answer_pages(all_pages), as_json, parts)
+
+
+@app.command()
+def work(
+    title: Annotated[str, typer.Argument(help="A work in the library.")], as_json: AsJson = False
+) -> None:
+    """Name the style of a stored work's main text, and of each of its colophons."""
+    from calliindex.services.catalogue.works import require_work
+    from calliindex.services.context import open_context
+
+    with open_context() as context:
+        answer = require_work(context, title)
+    if as_json:
+        print_json(asdict(answer))
+        return
+    print_line(answer.work, *_verdict(answer), plain(answer.characters))
+    for one in answer.colophons:
+        print_line("", one.role, f"{one.path or one.image}, page {one.page}", *_verdict(one))
 
 
 @app.command()
@@ -123,18 +144,43 @@ def similar(
 app.command()(query_writer.writer)
 
 
-def _show(path: str, answer: "StyleAnswer", as_json: bool) -> None:
+def _show(path: str, answer: "StyleAnswer", as_json: bool, with_parts: bool) -> None:
     if as_json:
         print_json({"path": path, **asdict(answer), "reason": None if answer.style else NO_WRITING})
-    elif answer.style is None:
+        return
+    if answer.style is None:
         print_line(path, NO_WRITING)
     else:
+        colophons = dict.fromkeys(
+            f"perhaps {one.style}" if one.uncertain else one.style
+            for one in answer.regions
+            if one.role == Role.COLOPHON and one.style
+        )
         remarks = [
             f"{len(answer.characters)} characters" if len(answer.characters) > 1 else "",
             "uncertain" if answer.uncertain else "",
             f"mixed: {plain(answer.mixed)}" if answer.mixed else "",
+            f"colophon: {', '.join(colophons)}" if colophons else "",
         ]
         print_line(path, answer.style, f"{answer.confidence:.2f}", *filter(None, remarks))
+    if with_parts:
+        _show_parts(answer)
+
+
+def _show_parts(answer: "StyleAnswer") -> None:
+    for page in answer.pages:
+        print_line("", "page", page.page, f"turn {page.turn:g}", *_verdict(page))
+    for region in answer.regions:
+        about = f"{region.role}, {region.characters} characters, {region.direction}"
+        print_line("", "region", region.page, box_text(region.box), about, *_verdict(region))
+    for one in answer.characters + answer.captions:
+        print_line("", "character", one.page, box_text(one.box), one.role, *_verdict(one))
+
+
+def _verdict(answer: Any) -> list[str]:
+    if answer.style is None:
+        return [plain(None)]
+    return [answer.style, f"{answer.confidence:.2f}", *["uncertain"] * answer.uncertain]
 
 
 def _save(picture: "Image", folder: Path, stem: str) -> None:

@@ -1,12 +1,14 @@
 """One answer for a character, a page or a work, from the verdicts on its characters."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+from calliindex.vocabulary import Role
 
 if TYPE_CHECKING:  # The vote's module loads OpenCV and FAISS.
     from calliindex.style.published.vote import Verdict
@@ -36,18 +38,30 @@ class Summary:
     """Characters by style, most first. Empty unless the text has runs in different styles."""
 
 
-def combine(verdicts: Sequence["Verdict"], captions: Sequence["Verdict"] = ()) -> Summary:
-    """Sum up verdicts that are in reading order. Captions count towards `mixed` only."""
+def combine_by_role(characters: Iterable[tuple[str, "Verdict"]]) -> Summary:
+    """Of a page or a work, from each character's role and verdict.
+
+    Captions, which are mostly print and watermarks, and stamps count for nothing.
+    """
+    listed = list(characters)
+    return combine(
+        [verdict for role, verdict in listed if role == Role.MAIN],
+        [verdict for role, verdict in listed if role in (Role.COLOPHON, Role.NOTE)],
+    )
+
+
+def combine(verdicts: Sequence["Verdict"], asides: Sequence["Verdict"] = ()) -> Summary:
+    """Sum up verdicts that are in reading order. Asides count towards `mixed` only."""
     verdicts = [verdict for verdict in verdicts if verdict.scores]
-    captions = [verdict for verdict in captions if verdict.scores]
+    asides = [verdict for verdict in asides if verdict.scores]
     if not verdicts:
         return Summary(None, 0.0, {}, True, {})
-    styles = list(dict.fromkeys(s for verdict in verdicts + captions for s in verdict.scores))
+    styles = list(dict.fromkeys(s for verdict in verdicts + asides for s in verdict.scores))
     scores, writing = _tables(verdicts, styles)
     pooled = _pool(scores, writing)
     is_writing = _is_writing(writing)
     confidence = float(pooled.max()) * is_writing
-    runs = Counter(styles[place] for place in _runs(*_tables(verdicts + captions, styles)))
+    runs = Counter(styles[place] for place in _runs(*_tables(verdicts + asides, styles)))
     runs = Counter({style: count for style, count in runs.items() if count >= _SHORTEST_RUN})
     return Summary(
         verdicts[0].style if len(verdicts) == 1 else styles[pooled.argmax()],

@@ -7,9 +7,9 @@ from fastapi.security import HTTPBearer
 
 from calliindex.jobs.background import BackgroundJobs
 from calliindex.services.annotations import corrections, edits
-from calliindex.services.annotations.contents import list_parts
 from calliindex.services.annotations.edits import Edit
 from calliindex.services.annotations.targets import Target, read_box, resolve_all
+from calliindex.services.catalogue.sums import list_parts
 from calliindex.services.context import Context
 from calliindex.web.dependencies import Jobs, Library
 from calliindex.web.schemas import ChangeList, PartList, Problem

@@ -15,10 +15,19 @@ from calliindex.services.admin.jobs import JobRecord, find_job, jobs_of, list_jo
 from calliindex.services.admin.retry import retry
 from calliindex.services.admin.status import Status, read_status
 from calliindex.services.catalogue.operations import list_sources
+from calliindex.services.catalogue.works import WorkAnswer
 from calliindex.services.intake.delivery import Options
 from calliindex.services.intake.uploads import Upload, file_name, take_uploads
 from calliindex.sources.labelling import tidy_name
-from calliindex.vocabulary import NO_WRITING, JobState, Layout, Level, StyleMethod, WriterMethod
+from calliindex.vocabulary import (
+    ALL_TOGETHER,
+    NO_WRITING,
+    JobState,
+    Layout,
+    Level,
+    StyleMethod,
+    WriterMethod,
+)
 from calliindex.web.dependencies import Heavy, Jobs, Library, read_upload
 from calliindex.web.schemas import HitList, JobList, Problem, SourceList, StyleResult, WriterResult
 
@@ -123,15 +132,22 @@ def withdraw(
 def query_style(
     context: Library,
     _: Heavy,
-    file: UploadFile,
+    file: list[UploadFile],
     method: Annotated[StyleMethod, Form()] = StyleMethod.AUTO,
     layout: LayoutField = Layout.AUTO,
 ) -> StyleResult:
-    """Name the script style of a character or a page. Nothing is stored."""
-    with naming(file_name(file.filename)):
-        answer = api.Library(context).style(read_upload(file), method=method, layout=layout)
-    reason = None if answer.style else NO_WRITING
-    return StyleResult(**vars(answer), path=file_name(file.filename), reason=reason)
+    """Name the script style of an image, or of several as one work. Nothing is stored."""
+    images = _read_all(file)
+    path = ALL_TOGETHER if len(file) > 1 else file_name(file[0].filename)
+    with naming(path):
+        answer = api.Library(context).style(*images, method=method, layout=layout)
+    return StyleResult(**vars(answer), path=path, reason=None if answer.style else NO_WRITING)
+
+
+@router.get("/query/work")
+def query_work(context: Library, title: str) -> WorkAnswer:
+    """The style of a stored work's main text, and of each of its colophons."""
+    return api.Library(context).work(title)
 
 
 @router.post("/query/similar")
@@ -175,11 +191,16 @@ def query_writer(
     layout: LayoutField = Layout.AUTO,
 ) -> WriterResult:
     """Ask which enrolled writer, if any, wrote all these images. Nothing is stored."""
-    images = []
-    for one in file:
-        with naming(file_name(one.filename)):
-            images.append(read_upload(one))
+    images = _read_all(file)
     answer = api.Library(context).writer(
         *images, characters=characters, method=method, min_votes=min_votes, top=top, layout=layout
     )
     return WriterResult(**vars(answer), case=case and tidy_name(case))
+
+
+def _read_all(files: list[UploadFile]) -> list[bytes]:
+    images = []
+    for one in files:
+        with naming(file_name(one.filename)):
+            images.append(read_upload(one))
+    return images

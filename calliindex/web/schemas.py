@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from calliindex.services.admin.jobs import JobRecord
-from calliindex.services.annotations.contents import Part
 from calliindex.services.annotations.corrections import Change
 from calliindex.services.catalogue.operations import Delivered
+from calliindex.services.catalogue.sums import Part
 from calliindex.services.queries.recogniser import StyleAnswer
 from calliindex.services.queries.similar import Hit
 from calliindex.writer.answers import Identification

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from calliindex.style.published.vote import Verdict
-from calliindex.style.summary import UNCERTAIN_BELOW, combine
-from calliindex.vocabulary import STYLES
+from calliindex.style.summary import UNCERTAIN_BELOW, combine, combine_by_role
+from calliindex.vocabulary import STYLES, Role
 
 
 def said(style, score=0.95, writing=1.0):
@@ -17,7 +17,7 @@ def said(style, score=0.95, writing=1.0):
 
 def test_nothing_gives_no_style():
     assert combine([]).style is None
-    assert combine([Verdict(None, 0.0, {})], captions=[said("seal")]).style is None
+    assert combine([Verdict(None, 0.0, {})], asides=[said("seal")]).style is None
 
 
 def test_one_character_keeps_its_verdict():
@@ -49,11 +49,19 @@ def test_a_colophon_makes_a_page_mixed_and_scattered_errors_do_not():
     assert combine(([seal] * 4 + [cursive]) * 8).mixed == {}
 
 
-def test_captions_count_towards_mixed_only():
+def test_asides_count_towards_mixed_only():
     text = [said("seal")] * 8
-    summary = combine(text, captions=[said("cursive")] * 30)
+    summary = combine(text, asides=[said("cursive")] * 30)
     assert summary.mixed == {"cursive": 30, "seal": 8}
     assert (summary.style, summary.confidence) == ("seal", combine(text).confidence)
+
+
+@given(st.lists(st.tuples(st.sampled_from(Role), st.sampled_from(STYLES)), max_size=40))
+def test_only_the_main_text_decides_the_style(characters):
+    summary = combine_by_role((role, said(style)) for role, style in characters)
+    alone = combine([said(style) for role, style in characters if role == Role.MAIN])
+    assert (summary.style, summary.scores) == (alone.style, alone.scores)
+    assert summary.confidence == alone.confidence
 
 
 def test_a_tied_vote_keeps_the_winner_that_its_method_chose():

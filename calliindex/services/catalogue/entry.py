@@ -10,6 +10,7 @@ from sqlalchemy import func, select
 from calliindex.containers import Box
 from calliindex.services.catalogue import gallery
 from calliindex.services.catalogue.gallery import Card
+from calliindex.services.catalogue.sums import RegionStyle, judged, page_style, region_styles
 from calliindex.services.context import Context
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import encoding_from
@@ -26,6 +27,7 @@ from calliindex.store.models import (
     Prediction,
     Source,
 )
+from calliindex.style.summary import Summary
 from calliindex.vocabulary import Level
 
 
@@ -49,6 +51,9 @@ class Entry:
     height: int
     is_cut: bool
     characters: list[Boxed]
+    main_text: Summary
+    """Of this page alone."""
+    regions: list[RegionStyle]
     size: int
     origin: Origin
     fields: dict[str, str]
@@ -65,7 +70,7 @@ class Entry:
     @property
     def style(self) -> str | None:
         """A page of a book need not be in the style of the whole."""
-        return next(iter(self.styles), None) if self.pages > 1 else self.card.style
+        return self.main_text.style if self.pages > 1 else self.card.style
 
 
 @dataclass(frozen=True)
@@ -86,10 +91,12 @@ def read_entry(context: Context, sha256: str, number: int = 1) -> Entry | None:
         ).first()
         if label is None or page is None:
             return None
+        is_on_it = Character.image_id == card.id, Character.page == number
+        verdicts = session.execute(judged(*is_on_it)).all()
         characters = session.execute(
             select(Character, Prediction.value, Prediction.confidence)
             .outerjoin(Prediction)
-            .where(Character.image_id == card.id, Character.page == number, Character.is_present)
+            .where(*is_on_it, Character.is_present)
             .order_by(Character.position)
         ).all()
         places = select(Source.root, Location.path).join(Source).where(Location.sha256 == sha256)
@@ -101,6 +108,8 @@ def read_entry(context: Context, sha256: str, number: int = 1) -> Entry | None:
             page.height,
             page.is_cut or len(characters) > 1,
             characters=[_boxed(*row) for row in characters],
+            main_text=page_style(verdicts),
+            regions=region_styles(verdicts),
             size=session.get_one(Image, card.id).size,
             origin=Origin(label.origin),
             fields=label.fields,

@@ -217,7 +217,7 @@ def _place(ids: Ids, image_id: int) -> int:
     return int(next(iter(np.flatnonzero(ids == image_id)), -1))
 
 
-def _in_reading_order(session: Session, work: str) -> Ids:
+def in_reading_order(session: Session, work: str) -> Ids:
     """Ids follow hashes, which would shuffle a book."""
     leaves = select(Image.id, FIRST_PATH, Label.fields).join(Label)
     rows = session.execute(leaves.where(Label.work_id == work_named(work)))
@@ -251,7 +251,7 @@ def _ids_by_style(selection: Selection, session: Session) -> dict[str | None, Id
     }
     found[None] = np.sort(np.concatenate([_NO_IDS, *found.values()]))
     if selection.work:
-        order = _in_reading_order(session, selection.work)
+        order = in_reading_order(session, selection.work)
         return {style: order[np.isin(order, ids)] for style, ids in found.items()}
     return found
 

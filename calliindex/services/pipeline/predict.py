@@ -24,13 +24,14 @@ from calliindex.store.queue import Outcome
 from calliindex.store.sql import chunked
 from calliindex.style import fusion
 from calliindex.style.published.vote import Verdict
-from calliindex.style.summary import Summary, combine
+from calliindex.style.summary import Summary, combine, combine_by_role
 
 _CHARACTERS_A_BATCH = 10_000
 """To predict, and again to sum up: a few seconds and a few megabytes."""
 _IMAGES_A_BATCH = 2000
 _IS_UNLABELLED = and_(Character.is_encoded, Character.style.is_(None))
-_ITS_STYLE = and_(Prediction.character_id == Character.id, Prediction.task == Task.STYLE.value)
+ITS_STYLE = and_(Prediction.character_id == Character.id, Prediction.task == Task.STYLE.value)
+STORED_VERDICT = (Character.style, Prediction.value, Prediction.confidence, Prediction.scores)
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,13 @@ class Batch:
 def model_name() -> str:
     """Names `auto`, for the record of a prediction."""
     return f"{embedding_version()} fusion-{fusion.VERSION}"
+
+
+def stored_verdict(row: Any) -> Verdict:
+    """From the columns of `STORED_VERDICT`: the label, or else the prediction, if there is one."""
+    if row.style:
+        return Verdict(row.style, 1.0, {row.style: 1.0})
+    return Verdict(row.value, row.confidence or 0.0, row.scores or {})
 
 
 def prepare(context: Context, _: Sequence[int] = ()) -> Batch:
@@ -91,7 +99,7 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
 
 def _is_unpredicted() -> ColumnElement[bool]:
     has_features = exists().where(by_model(embedding_version()))
-    return and_(_IS_UNLABELLED, ~exists().where(_ITS_STYLE), has_features)
+    return and_(_IS_UNLABELLED, ~exists().where(ITS_STYLE), has_features)
 
 
 def _unlabelled(session: Session, character_ids: Sequence[int]) -> list[Any]:
@@ -137,23 +145,16 @@ def _sum_up(
     before = accumulate((sizes[id_] for id_ in order), initial=0)
     chosen = [id_ for id_, total in zip(order, before, strict=False) if total < _CHARACTERS_A_BATCH]
     summaries |= dict.fromkeys(chosen, combine([]))
-    stored = (Prediction.value, Prediction.confidence, Prediction.scores)
     rows = session.execute(
-        select(Character.id, Character.image_id, Character.is_main, Character.style, *stored)
-        .outerjoin(Prediction, _ITS_STYLE)
+        select(Character.id, Character.image_id, Character.role, *STORED_VERDICT)
+        .outerjoin(Prediction, ITS_STYLE)
         .where(Character.image_id.in_(chosen), Character.is_encoded)
         .order_by(Character.image_id, Character.page, Character.position)
     )
     for image_id, own in groupby(rows, lambda row: row.image_id):
-        by_role: dict[bool, list[Verdict]] = {True: [], False: []}
-        for row in own:
-            if row.style:
-                by_role[row.is_main].append(Verdict(row.style, 1.0, {row.style: 1.0}))
-            elif row.id in verdicts:
-                by_role[row.is_main].append(verdicts[row.id])
-            elif row.scores:
-                by_role[row.is_main].append(Verdict(row.value, row.confidence, row.scores))
-        summaries[image_id] = combine(by_role[True], captions=by_role[False])
+        summaries[image_id] = combine_by_role(
+            (row.role, verdicts.get(row.id) or stored_verdict(row)) for row in own
+        )
     return summaries
 
 

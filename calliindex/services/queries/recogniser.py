@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, starmap
+from itertools import chain, islice
 
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from calliindex.containers import Box, Character, Segmentation
+from calliindex.containers import Box, Character, Direction, Region, Segmentation
 from calliindex.errors import EmptyLibraryError
 from calliindex.services.context import Context
 from calliindex.services.indexes.examples import StoredExamples, open_examples
@@ -25,7 +25,7 @@ from calliindex.store.features import by_model
 from calliindex.store.models import DeclaredStyle, Example, Feature, LibraryEntry
 from calliindex.style.fusion import Fusion
 from calliindex.style.published.vote import Verdict, VoteRule
-from calliindex.style.summary import Summary, combine
+from calliindex.style.summary import UNCERTAIN_BELOW, Summary, combine, combine_by_role
 from calliindex.style.texture import TextureLibrary
 from calliindex.vocabulary import Layout, Role, StyleMethod
 
@@ -41,6 +41,20 @@ class CharacterAnswer:
     """x, y, width and height in upright pixels."""
     style: str | None
     confidence: float
+    uncertain: bool
+    role: Role
+
+
+@dataclass(frozen=True)
+class RegionAnswer:
+    page: int
+    role: Role
+    box: Box
+    direction: Direction
+    characters: int
+    style: str | None
+    confidence: float
+    uncertain: bool
 
 
 @dataclass(frozen=True)
@@ -56,6 +70,9 @@ class PageAnswer:
     style: str | None
     confidence: float
     mixed: dict[str, int]
+    uncertain: bool
+    turn: float
+    """Degrees anticlockwise that would set its writing upright."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +80,17 @@ class StyleAnswer(Summary):
     characters: list[CharacterAnswer] = field(default_factory=list)
     """The main text, in reading order."""
     captions: list[CharacterAnswer] = field(default_factory=list)
+    """All other writing, each character with its role."""
     seals: list[Seal] = field(default_factory=list)
     pages: list[PageAnswer] = field(default_factory=list)
+    regions: list[RegionAnswer] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Judged:
+    page: int
+    region: Region
+    verdicts: list[Verdict]
 
 
 @dataclass(frozen=True)
@@ -124,56 +150,76 @@ class Recogniser:
             library,
         )
 
+    def describe(self, data: bytes, layout: Layout = Layout.AUTO) -> list[Segmentation]:
+        return describe_file(data, self.settings, layout)
+
     def answer(self, data: bytes, layout: Layout = Layout.AUTO) -> StyleAnswer:
-        return self.answer_pages(describe_file(data, self.settings, layout))
+        return self.answer_pages(self.describe(data, layout))
 
     def answer_pages(self, pages: Sequence[Segmentation]) -> StyleAnswer:
         """One answer for all the pages, as of one work."""
-        judged = [(self._judge(one, Role.MAIN), self._judge(one, Role.CAPTION)) for one in pages]
-        main, captions = ([page[part] for page in judged] for part in (0, 1))
-        whole = combine(list(chain(*main)), list(chain(*captions)))
+        by_page = [self._judge(number, page) for number, page in enumerate(pages, start=1)]
+        regions = list(chain(*by_page))
+        whole = _sum_up(regions)
         for style in self.added_styles if whole.scores else ():
             whole.scores.setdefault(style, 0.0)
+        characters = [one for judged in regions for one in _character_answers(judged)]
         return StyleAnswer(
             **vars(whole),
-            characters=_answers(pages, Role.MAIN, main),
-            captions=_answers(pages, Role.CAPTION, captions),
+            characters=[one for one in characters if one.role == Role.MAIN],
+            captions=[one for one in characters if one.role != Role.MAIN],
             seals=[
-                Seal(number, region.box)
-                for number, page in enumerate(pages, start=1)
-                for region in page.regions
-                if region.role == Role.STAMP
+                Seal(one.page, one.region.box) for one in regions if one.region.role == Role.STAMP
             ],
             pages=[
-                PageAnswer(
-                    number,
-                    Layout.PAGE if page.is_cut else Layout.CHARACTER,
-                    summary.style,
-                    summary.confidence,
-                    summary.mixed,
-                )
-                for number, (page, summary) in enumerate(
-                    zip(pages, starmap(combine, judged), strict=True), start=1
-                )
+                _page_answer(number, pages[number - 1], _sum_up(own))
+                for number, own in enumerate(by_page, start=1)
             ],
+            regions=list(map(_region_answer, regions)),
         )
 
-    def _judge(self, page: Segmentation, role: Role) -> list[Verdict]:
-        characters = page.having(role)
-        return self.classify(characters) if characters else []
+    def _judge(self, number: int, page: Segmentation) -> list[_Judged]:
+        verdicts = iter(self.classify(page.characters) if page.characters else ())
+        return [
+            _Judged(number, region, list(islice(verdicts, len(list(region.characters)))))
+            for region in page.regions
+        ]
 
 
 def vote_rule(settings: Settings) -> VoteRule:
     return VoteRule(settings.vote_k, settings.vote_threshold)
 
 
-def _answers(
-    pages: Sequence[Segmentation], role: Role, verdicts: Sequence[Sequence[Verdict]]
-) -> list[CharacterAnswer]:
+def _sum_up(regions: Sequence[_Judged]) -> Summary:
+    return combine_by_role((one.region.role, each) for one in regions for each in one.verdicts)
+
+
+def _page_answer(number: int, page: Segmentation, summed: Summary) -> PageAnswer:
+    layout = Layout.PAGE if page.is_cut else Layout.CHARACTER
+    return PageAnswer(
+        number, layout, summed.style, summed.confidence, summed.mixed, summed.uncertain, page.turn
+    )
+
+
+def _region_answer(judged: _Judged) -> RegionAnswer:
+    region, summed = judged.region, combine(judged.verdicts)
+    place = judged.page, region.role, region.box, region.direction
+    return RegionAnswer(
+        *place, len(judged.verdicts), summed.style, summed.confidence, summed.uncertain
+    )
+
+
+def _character_answers(judged: _Judged) -> list[CharacterAnswer]:
     return [
-        CharacterAnswer(number, one.box, verdict.style, verdict.confidence)
-        for number, (page, own) in enumerate(zip(pages, verdicts, strict=True), start=1)
-        for one, verdict in zip(page.having(role), own, strict=True)
+        CharacterAnswer(
+            judged.page,
+            one.box,
+            verdict.style,
+            verdict.confidence,
+            verdict.confidence < UNCERTAIN_BELOW,
+            judged.region.role,
+        )
+        for one, verdict in zip(judged.region.characters, judged.verdicts, strict=True)
     ]
 
 

@@ -11,7 +11,7 @@ from calliindex.errors import BadInputError, EmptyLibraryError
 from calliindex.imaging.preview import make_preview
 from calliindex.services.catalogue import report as catalogue_report
 from calliindex.services.catalogue.entry import Likeness, alike
-from calliindex.services.pipeline.encode import describe_file, hand_of
+from calliindex.services.pipeline.encode import hand_of
 from calliindex.services.pipeline.find import read_pages
 from calliindex.services.queries import explain
 from calliindex.services.queries.recogniser import Recogniser
@@ -40,7 +40,7 @@ def style(
     recogniser = Recogniser.load(context)
     with _naming(image) as name:
         data = read_upload(image)
-        pages = describe_file(data, recogniser.settings, layout)
+        pages = recogniser.describe(data, layout)
         hand = hand_of(pages)
         if hand is None:
             raise BadInputError(NO_WRITING)

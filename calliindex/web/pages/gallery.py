@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 from calliindex.services.annotations import styles
 from calliindex.services.catalogue import gallery as catalogue
 from calliindex.services.catalogue.gallery import PAGE_SIZE, Grouping, Selection
+from calliindex.services.catalogue.works import read_work
 from calliindex.sources.labelling import tidy_name
 from calliindex.web.dependencies import Library
 from calliindex.web.pages.parameters import Number, Text
@@ -38,6 +39,7 @@ def gallery(
         shelf=shelf,
         chosen=asdict(selection),
         fields=catalogue.shared_fields(context, work) if work else {},
+        whole=read_work(context, work) if work else None,
     )
 
 
