@@ -63,7 +63,7 @@ def style(
             try:
                 with within_memory():
                     data = read_file(file, context.settings)
-                    pages = describe_file(data, recogniser.settings, layout)
+                    pages = describe_file(data, recogniser.settings, layout, method)
                     answer = recogniser.answer_pages(pages)
                     if annotate:
                         for picture in annotated_pages(context, data, answer):

@@ -18,7 +18,7 @@ class Status:
     images: int
     characters: int
     descriptors: int
-    """SIFT points, of labelled and unlabelled characters alike."""
+    """SIFT points, which only the examples have."""
     kept: int
     """The labelled points that passed the filter."""
     predictions: int

@@ -1,5 +1,7 @@
 """Deriving a page's current boxes, roles and reading order from what was found and said."""
 
+import cmath
+import math
 from collections.abc import Callable, Sequence
 
 from sqlalchemy.orm import Session
@@ -98,14 +100,18 @@ def _order(rows: PageRows) -> None:
     """The finder's order, with each drawn or displaced character beside its nearest neighbour."""
     present = [one for one in rows.characters if one.is_present]
     ordered = sorted(filter(_is_where_found, present), key=lambda one: one.found_position or 0)
-    in_rows = any(region.direction == Direction.ROWS for region in rows.regions)
+    directions = {region.direction for region in rows.regions}
+    in_rows = bool(directions & {Direction.ROWS, Direction.LEFTWARDS})
+    onwards = 1 if Direction.ROWS in directions else -1
+    upright = cmath.rect(1, -math.radians(rows.page.turn))
+    runs_across = in_rows != bool(round(rows.page.turn / 90) % 2)
 
     def reading(one: Character) -> tuple[float, float]:
-        x, y = centre(one.box)
-        return (y, x) if in_rows else (-x, y)
+        place = complex(*centre(one.box)) * upright
+        return (place.imag, onwards * place.real) if in_rows else (-place.real, place.imag)
 
     for one in sorted(set(present) - set(ordered), key=lambda one: (*reading(one), one.id)):
-        ordered.insert(_slot(one, ordered, reading, in_rows), one)
+        ordered.insert(_slot(one, ordered, reading, runs_across), one)
     for position, one in enumerate(ordered):
         one.position = position
 
@@ -114,11 +120,11 @@ def _slot(
     one: Character,
     ordered: Sequence[Character],
     reading: Callable[[Character], tuple[float, float]],
-    in_rows: bool,
+    runs_across: bool,
 ) -> int:
     across, along = reading(one)
     steps = [(other[0] - across, other[1] - along) for other in map(reading, ordered)]
-    breadth = one.height if in_rows else one.width
+    breadth = one.height if runs_across else one.width
     in_line = [at for at, step in enumerate(steps) if abs(step[0]) < breadth / 2]
     if not in_line:  # It begins a line, before the first that comes later.
         return next((at for at, step in enumerate(steps) if step[0] > 0), len(ordered))

@@ -7,18 +7,22 @@ the main text only.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from calliindex.services.annotations.page_rows import PageRows
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.staleness import Stale
 from calliindex.store import features
-from calliindex.store.models import Annotation, Character, Origin
+from calliindex.store.models import Annotation, Character, Feature, Model, Origin
 from calliindex.transcription import layout_for, miscount, name_characters
-from calliindex.vocabulary import STYLES, Field
+from calliindex.vocabulary import STYLES, Field, StyleMethod
 
 _FIRM = 0.7
 """The confidence from which the shipped model's answer is no longer called uncertain."""
+_BASELINES = (Model.name.contains(f"-{one}") for one in StyleMethod if one != StyleMethod.AUTO)
+_OF_EXAMPLES = Feature.model_id.in_(select(Model.id).where(or_(*_BASELINES)))
+"""The features that only examples keep, of any version."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +64,23 @@ def cover(
         if (layout := layout_for(text.value if text else None)) != rows.page.layout:
             rows.page.layout = layout.value
             stale.find_again(rows.page)
+    _set_styles(session, styles, wholes, stale)
+
+
+def _set_styles(
+    session: Session,
+    styles: Mapping[Character, tuple[Annotation | None, bool]],
+    wholes: Mapping[int, Whole],
+    stale: Stale,
+) -> None:
+    """`styles` gives each character's label, and whether that covers it alone."""
     # A person who has looked at one character and named its style is not asked again.
     checked = [
         one.id
         for one, (said, is_alone) in styles.items()
         if said and said.value in STYLES and not (is_alone and said.origin == Origin.CORRECTED)
     ]
-    opinions = _opinions(session, checked)
+    opinions, demoted = _opinions(session, checked), []
     for one, (said, is_alone) in styles.items():
         style, opinion = said.value if said else None, opinions.get(one.id)
         is_disputed = bool(opinion and opinion[0] != style and opinion[1] >= _FIRM)
@@ -77,7 +91,13 @@ def cover(
             stale.restyled(one)
         if is_example != one.is_example or (is_example and is_altered):
             stale.retaught(one)
+        if is_example and not one.is_example:
+            stale.promoted(one)
+        if not is_example and (one.is_example or one.point_count):
+            demoted.append(one.id)
+            one.point_count = 0
         one.style, one.is_example = style, is_example
+    features.discard(session, demoted, _OF_EXAMPLES)
 
 
 def _scopes(rows: PageRows, whole: Whole) -> list[_Scope]:

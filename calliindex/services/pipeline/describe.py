@@ -1,18 +1,19 @@
 """The describe job: find and encode a stored page, each only if its result is out of date."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from calliindex.containers import Box, Segmentation
+from calliindex import containers
+from calliindex.containers import Box, Segmentation, centre, contains, parse_box
 from calliindex.errors import BadInputError, within_memory
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.preview import make_preview
 from calliindex.services.annotations import current
 from calliindex.services.annotations.arranging import arrange
-from calliindex.services.annotations.page_rows import PageRows, load_pages
+from calliindex.services.annotations.page_rows import PageRows, Row, load_pages
 from calliindex.services.context import Context
 from calliindex.services.pipeline import books, outputs
 from calliindex.services.pipeline.budget import within_budget
@@ -30,12 +31,15 @@ from calliindex.services.pipeline.pages import IS_BOOK, decoders, fitted
 from calliindex.services.pipeline.staleness import Stale
 from calliindex.settings import Settings
 from calliindex.store import features
-from calliindex.store.models import Character, Feature, Image, Model, Page
+from calliindex.store.models import Character, Feature, Image, Label, Model, Page
 from calliindex.store.queue import DEFERRED, Outcome
-from calliindex.vocabulary import JobState, Layout
+from calliindex.vocabulary import Field, JobState, Layout, Role, StyleMethod
 
 _PREVIEW_ABOVE_PIXELS = 1_000_000
 """A smaller page that is a whole file is quicker to show from the original itself."""
+
+Styled = Sequence[Box | None]
+"""The parts of a page that are said to have a style. None is its main text."""
 
 
 @dataclass(frozen=True)
@@ -62,15 +66,15 @@ def prepare(context: Context, page_ids: Sequence[int]) -> Batch:
         with context.database.read() as session:
             stored = next(load_pages(session, [page_id]), [])
             held = features.models_held(session, [c.id for rows in stored for c in rows.characters])
-            is_in_book = bool(
-                session.scalar(
-                    select(IS_BOOK).select_from(Image).join(Page).where(Page.id == page_id)
-                )
+            image = select(IS_BOOK, Label.style).select_from(Image).join(Page).outerjoin(Label)
+            is_in_book, style = session.execute(image.where(Page.id == page_id)).first() or (
+                False,
+                None,
             )
         for rows in stored:
             try:
                 batch.pages[page_id] = _describe_again(
-                    decode(), rows, held, is_in_book, context.settings
+                    decode(), rows, held, is_in_book, _styled(rows, style), context.settings
                 )
             except BadInputError as error:
                 batch.outcomes[page_id] = Outcome(JobState.FAILED, str(error))
@@ -90,10 +94,10 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
 
 
 @within_memory()
-def describe_new(pixels: Pixels, layout: Layout, settings: Settings) -> Described:
+def describe_new(pixels: Pixels, layout: Layout, styled: Styled, settings: Settings) -> Described:
     found = find(pixels, layout)
-    encode(found.characters, encoders(settings))
-    made: dict[Box, dict[str, bytes] | None] = {one.box: one.features for one in found.characters}
+    characters = {one.box: one for one in found.characters}
+    made = _encode(characters, _under(styled, found), {}, settings)
     return Described(layout, found, _preview(pixels, is_in_book=False), made)
 
 
@@ -103,24 +107,62 @@ def _describe_again(
     rows: PageRows,
     held: Mapping[int, set[str]],
     is_in_book: bool,
+    styled: Styled,
     settings: Settings,
 ) -> Described:
-    page, layout, wanted = rows.page, Layout(rows.page.layout), encoders(settings)
+    page, layout = rows.page, Layout(rows.page.layout)
     if any(map(rows.said_of, rows.characters)) or any(map(rows.said_of, rows.regions)):
         pixels = fitted(pixels, page)  # People have worked in the pixels that it had.
     is_resized = pixels.shape[:2] != (page.height, page.width)
     found = find(pixels, layout) if page.found_by != FINDER or is_resized else None
+    turn = found.turn if found else page.turn
     characters = {one.box: one for one in found.characters} if found else {}
+    labelled = _under(styled, found) if found else set()
     stored: dict[Box, set[str]] = {}
+    names = {one.name for one in encoders(settings).values()}
     for row in (row for row in rows.characters if row.is_present):
-        stored[row.box] = has = set() if is_resized else held[row.id]
+        stored[row.box] = has = set() if is_resized or turn != page.turn else held[row.id]
+        # A disputed character may become an example when it is encoded anew.
+        if row.is_example or (row.style and embedding_version() not in has):
+            labelled.add(row.box)
         stays = not found or rows.said_of(row)
-        if stays and row.box not in characters and {one.name for one in wanted} - has:
-            characters[row.box] = inked(pixels, row.box, row.is_framed(page))
-    for one in wanted:
-        encode([c for box, c in characters.items() if one.name not in stored.get(box, ())], [one])
-    made = {box: one.features if one.glyph else None for box, one in characters.items()}
+        wanted = names if row.box in labelled else {embedding_version()}
+        if stays and row.box not in characters and wanted - has:
+            characters[row.box] = inked(pixels, row.box, row.is_framed(page), turn)
+    made = _encode(characters, labelled, stored, settings)
     return Described(layout, found, _preview(pixels, is_in_book) if found else None, made)
+
+
+def _styled(rows: PageRows, image_style: str | None) -> Styled:
+    def has_style(target: Row) -> bool:
+        said = rows.said_of(target).get(Field.STYLE)
+        return bool(said and said.value)
+
+    whole = [None] if image_style or has_style(rows.page) else []
+    return [*whole, *(parse_box(one.box) for one in rows.regions if one.box and has_style(one))]
+
+
+def _under(styled: Styled, found: Segmentation) -> set[Box]:
+    """The likely examples. `settle` decides: it discards what is spare, and asks for the rest."""
+    main = found.having(Role.MAIN) if None in styled else []
+    return {one.box for one in main} | {
+        one.box
+        for box in filter(None, styled)
+        for one in found.characters
+        if contains(box, centre(one.box))
+    }
+
+
+def _encode(
+    characters: Mapping[Box, containers.Character],
+    labelled: set[Box],
+    stored: Mapping[Box, set[str]],
+    settings: Settings,
+) -> dict[Box, dict[str, bytes] | None]:
+    for method, one in encoders(settings).items():
+        boxes = characters if method == StyleMethod.AUTO else labelled & characters.keys()
+        encode([characters[box] for box in boxes if one.name not in stored.get(box, ())], [one])
+    return {box: one.features if one.glyph else None for box, one in characters.items()}
 
 
 def _preview(pixels: Pixels, is_in_book: bool) -> bytes | None:
@@ -130,7 +172,7 @@ def _preview(pixels: Pixels, is_in_book: bool) -> bytes | None:
 
 def store_pages(session: Session, described: Mapping[int, Described], settings: Settings) -> Stale:
     """The caller has locked the pages' images, and then settles them."""
-    stale, wanted = Stale(), encoders(settings)
+    stale, wanted = Stale(), encoders(settings).values()
     model_ids = features.register(session, {m.name: outputs.layout_of(m.record) for m in wanted})
     for chunk in load_pages(session, list(described)):
         for rows in chunk:
@@ -152,14 +194,8 @@ def store_pages(session: Session, described: Mapping[int, Described], settings: 
                 stale.undescribed.discard(rows.page.id)
         for rows, one in present:
             made = described[rows.page.id].features.get(one.box, {})
-            lacking = model_ids.keys() - held[one.id]
-            if made is None or not lacking:
-                continue
-            if lacking - made.keys():  # Its box has moved meanwhile.
-                stale.describe_again(rows.page)
-                continue
-            new_rows |= {(one.id, model_ids[name]): made[name] for name in lacking}
-            _note_features(one, {name: made[name] for name in lacking}, settings, stale)
+            new = _note_features(rows.page, one, held[one.id], made, model_ids, settings, stale)
+            new_rows |= {(one.id, model_ids[name]): data for name, data in new.items()}
         features.put(session, new_rows)
         session.flush()
     return stale
@@ -169,7 +205,7 @@ def _store_found(session: Session, rows: PageRows, described: Described, stale: 
     page, found = rows.page, described.found
     if found is None:
         return
-    if (found.width, found.height) != (page.width, page.height):
+    if (found.width, found.height, found.turn) != (page.width, page.height, page.turn):
         for one in rows.characters:
             one.is_present = False  # Even at the same box, it shows something else.
         features.discard(session, [one.id for one in rows.characters])
@@ -185,9 +221,29 @@ def _store_found(session: Session, rows: PageRows, described: Described, stale: 
 
 
 def _note_features(
-    one: Character, made: dict[str, bytes], settings: Settings, stale: Stale
-) -> None:
-    one.is_encoded = True
-    if sift_model(settings) in made:
-        one.point_count = len(outputs.points_from(made[sift_model(settings)]))
-    stale.encoded(one, has_new_embedding=embedding_version() in made)
+    page: Page,
+    one: Character,
+    held: set[str],
+    made: dict[str, bytes] | None,
+    names: Iterable[str],
+    settings: Settings,
+    stale: Stale,
+) -> dict[str, bytes]:
+    """Returns those that are to be stored."""
+    sift, lacking = sift_model(settings), set(names) - held
+    if sift in lacking and one.point_count:
+        one.point_count = 0
+    if made is None:
+        return {}
+    new = {name: made[name] for name in lacking & made.keys()}
+    if embedding_version() in lacking - new.keys():  # Its box has moved meanwhile.
+        stale.describe_again(page)
+        return {}
+    if one.is_example and lacking - new.keys():  # It has been labelled meanwhile.
+        stale.undescribed.add(page.id)
+    if new:
+        one.is_encoded = True
+        stale.encoded(one, has_new_embedding=embedding_version() in new)
+    if sift in new:
+        one.point_count = len(outputs.points_from(new[sift]))
+    return new

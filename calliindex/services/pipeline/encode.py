@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +12,14 @@ from calliindex.errors import within_memory
 from calliindex.imaging import page
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.ink.glyph import Glyph, find_ink
+from calliindex.imaging.turning import turned
 from calliindex.services.pipeline import outputs
 from calliindex.services.pipeline.find import find, read_pages
 from calliindex.services.pipeline.models import embedding_version, glyph_model, sift_model
 from calliindex.settings import Settings
-from calliindex.style import encoder, texture
+from calliindex.style import encoder
 from calliindex.style.published import sift
-from calliindex.vocabulary import Layout, Role, SiftRecipe
+from calliindex.vocabulary import Layout, Role, SiftRecipe, StyleMethod
 
 
 @dataclass(frozen=True)
@@ -29,54 +30,65 @@ class Encoder:
     """A stored row for each glyph."""
 
 
-def encoders(settings: Settings) -> list[Encoder]:
+def encoders(settings: Settings) -> dict[StyleMethod, Encoder]:
+    """Every character has the first one's row. The others are for examples, and for questions."""
     recipe = recipe_of(settings)
 
     def style(glyphs: Sequence[Glyph]) -> list[bytes]:
         return outputs.encoding_rows(encoder.load().encode(glyphs))
 
-    def each(describe: Callable[[Glyph], NDArray[Any]], kind: str) -> Callable[..., list[bytes]]:
-        return lambda glyphs: [describe(glyph).astype(kind).tobytes() for glyph in glyphs]
+    def points(glyphs: Sequence[Glyph]) -> list[bytes]:
+        return [sift.describe(glyph, recipe).astype("u1").tobytes() for glyph in glyphs]
 
-    return [
-        Encoder(embedding_version(), outputs.ENCODING, style),
-        Encoder(sift_model(settings), outputs.SIFT, each(lambda g: sift.describe(g, recipe), "u1")),
-        Encoder(glyph_model("gabor"), outputs.TEXTURE, each(texture.gabor, "<f2")),
-        Encoder(glyph_model("gist"), outputs.TEXTURE, each(texture.gist, "<f2")),
-    ]
+    def textures(method: StyleMethod, glyphs: Sequence[Glyph]) -> list[bytes]:
+        from calliindex.style import texture  # SciPy's transforms are slow to load.
+
+        describe = texture.gabor if method == StyleMethod.GABOR else texture.gist
+        return [describe(glyph).astype("<f2").tobytes() for glyph in glyphs]
+
+    return {
+        StyleMethod.AUTO: Encoder(embedding_version(), outputs.ENCODING, style),
+        StyleMethod.SIFT: Encoder(sift_model(settings), outputs.SIFT, points),
+    } | {
+        method: Encoder(glyph_model(method), outputs.TEXTURE, partial(textures, method))
+        for method in (StyleMethod.GABOR, StyleMethod.GIST)
+    }
 
 
 def recipe_of(settings: Settings) -> sift.Recipe:
     return sift.LITERAL if settings.sift_recipe == SiftRecipe.LITERAL else sift.DEFAULT
 
 
-def picture_of(pixels: Pixels, box: Box, is_framed: bool) -> Pixels:
-    """A framed character is all that its picture shows, so its box need not be trusted."""
-    return pixels if is_framed else page.crop(pixels, page.Cell(box))
+def picture_of(pixels: Pixels, box: Box, is_framed: bool, turn: float) -> Pixels:
+    """Upright. A framed character is all that its picture shows, so its box need not be trusted."""
+    return turned(pixels if is_framed else page.crop(pixels, page.Cell(box)), turn)
 
 
-def inked(pixels: Pixels, box: Box, is_framed: bool) -> Character:
+def inked(pixels: Pixels, box: Box, is_framed: bool, turn: float) -> Character:
     """Its glyph is None if there is no ink in the box."""
-    return Character(box, find_ink(picture_of(pixels, box, is_framed)))
+    return Character(box, find_ink(picture_of(pixels, box, is_framed, turn)))
 
 
-def encode(characters: Sequence[Character], wanted: Sequence[Encoder]) -> None:
+def encode(characters: Sequence[Character], wanted: Iterable[Encoder]) -> None:
     """Give each character that has ink the features that it lacks."""
     for one in wanted:
-        lacking = [each for each in characters if each.glyph and one.name not in each.features]
-        for character, row in zip(lacking, one.encode([c.glyph for c in lacking]), strict=True):
-            character.features[one.name] = row
+        if lacking := [c for c in characters if c.glyph and one.name not in c.features]:
+            for character, row in zip(lacking, one.encode([c.glyph for c in lacking]), strict=True):
+                character.features[one.name] = row
 
 
 @within_memory()
 def describe_file(
-    data: bytes, settings: Settings, layout: Layout = Layout.AUTO
+    data: bytes,
+    settings: Settings,
+    layout: Layout = Layout.AUTO,
+    method: StyleMethod = StyleMethod.AUTO,
 ) -> list[Segmentation]:
-    """Find and encode every page of a file that is not stored."""
-    pages = []
+    """Find every page of a file that is not stored, and encode it for `auto` and this method."""
+    pages, known = [], encoders(settings)
     for pixels in read_pages(data, settings):
         pages.append(found := find(pixels, layout))
-        encode(found.characters, encoders(settings))
+        encode(found.characters, [known[StyleMethod.AUTO], known[method]])
         for character in found.characters:
             character.glyph = None  # A book's would add up, and only the features are needed.
     return pages

@@ -70,7 +70,7 @@ def _extract(
         pixels = fitted(decode(), page)
         for one in lacking:
             is_framed = one.is_framed(page)
-            if found := extract(picture_of(pixels, one.box, is_framed), is_framed):
+            if found := extract(picture_of(pixels, one.box, is_framed, page.turn), is_framed):
                 batch.samples[one.id, one.box] = found.to_bytes()
                 count += 1
     if not count and is_all_there_is:

@@ -1,11 +1,14 @@
 """The ingest job: turn stored bytes into an image with characters, and apply its labels."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
+from calliindex.containers import parse_box
 from calliindex.errors import BadInputError
 from calliindex.services.annotations import current, statements
 from calliindex.services.context import Context
@@ -56,11 +59,13 @@ def prepare(context: Context, location_ids: Sequence[int]) -> Batch:
         context.settings, {location: sha256 for location, sha256, *_ in rows if sha256}, {}, {}, []
     )
     stored = {sha256 for _, sha256, image_id, _ in rows if image_id}
-    texts = {sha256: said.get("character") for _, sha256, _, said in rows}
+    said = defaultdict(list)
+    for row in rows:
+        said[row.sha256].append(row.said)
     new = dict.fromkeys(sha256 for sha256 in batch.locations.values() if sha256 not in stored)
     for sha256 in within_budget(new):
         try:
-            batch.decoded[sha256] = _decode(context, sha256, texts[sha256])
+            batch.decoded[sha256] = _decode(context, sha256, said[sha256])
         except BadInputError as error:
             batch.faults[sha256] = str(error)
     left = new.keys() - batch.decoded.keys() - batch.faults.keys()
@@ -70,11 +75,18 @@ def prepare(context: Context, location_ids: Sequence[int]) -> Batch:
     return batch
 
 
-def _decode(context: Context, sha256: str, text: str | None) -> Decoded:
+def _decode(context: Context, sha256: str, said: Sequence[dict[str, Any]]) -> Decoded:
     if contents := survey(context, sha256):
         return Decoded(contents["size"], contents, None)
     pixels, size = decode_only_page(context, sha256)
-    return Decoded(size, None, describe_new(pixels, layout_for(text), context.settings))
+    parts = [part for one in said for part in (one, *one.get("parts", []))]
+    styled = [
+        parse_box(part["box"]) if "box" in part else None
+        for part in parts
+        if part.get("style") or part.get("folder_style")
+    ]
+    layout = layout_for(said[-1].get("character"))
+    return Decoded(size, None, describe_new(pixels, layout, styled, context.settings))
 
 
 def save(session: Session, batch: Batch) -> dict[int, Outcome]:

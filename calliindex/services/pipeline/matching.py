@@ -22,6 +22,7 @@ def store_segmentation(session: Session, rows: PageRows, found: Segmentation) ->
     # A corrected text has shown that what was taken for one character is several.
     is_opened = page.found_by is None and found.is_cut and not page.is_cut
     page.width, page.height, page.is_cut = found.width, found.height, found.is_cut
+    page.turn = found.turn
     regions = _regions(session, rows, found.regions)
     lines = _lines(rows, list(zip(regions, found.regions, strict=True)))
     session.add_all(lines)

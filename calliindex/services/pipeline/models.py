@@ -37,7 +37,7 @@ def sift_model(settings: Settings) -> str:
 
 
 def feature_version(settings: Settings) -> str:
-    """Names all the features that every character has."""
+    """Names the features that every character has, and those that an example adds."""
     return f"{embedding_version()}/{settings.sift_recipe}"
 
 

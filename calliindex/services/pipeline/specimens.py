@@ -25,7 +25,7 @@ def read_samples(
         for pixels in read_pages(data, settings):
             found = find(pixels, layout)
             for character in found.having(Role.MAIN):
-                picture = picture_of(pixels, character.box, is_framed=not found.is_cut)
+                picture = picture_of(pixels, character.box, not found.is_cut, found.turn)
                 if features := extract(picture, framed=not found.is_cut):
                     has_writing = True
                     yield picture, features

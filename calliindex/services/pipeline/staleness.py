@@ -88,6 +88,11 @@ class Stale:
         self.examples.add(one.id)
         self.sift.add(one.id)
 
+    def promoted(self, one: Character) -> None:
+        """It has become an example, and so needs the SIFT points and textures that others lack."""
+        if not one.point_count:
+            self.undescribed.add(one.page_id)
+
     def queue(self, session: Session) -> None:
         for ids in chunked(sorted(self.unpredicted)):
             session.connection().execute(delete(Prediction).where(Prediction.character_id.in_(ids)))

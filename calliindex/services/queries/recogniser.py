@@ -76,6 +76,7 @@ class Recogniser:
     """That of the SIFT points, which the default method does not open."""
     added_styles: Sequence[str] = ()
     """Those that have a score even when nothing votes for them."""
+    method: StyleMethod = StyleMethod.AUTO
 
     @classmethod
     def load(cls, context: Context, method: StyleMethod = StyleMethod.AUTO) -> "Recogniser":
@@ -111,6 +112,7 @@ class Recogniser:
                     ),
                     examples,
                     library,
+                    method=method,
                 )
         if not (sift := library.sift):
             raise EmptyLibraryError(_EMPTY)
@@ -122,10 +124,11 @@ class Recogniser:
             ),
             examples,
             library,
+            method=method,
         )
 
     def answer(self, data: bytes, layout: Layout = Layout.AUTO) -> StyleAnswer:
-        return self.answer_pages(describe_file(data, self.settings, layout))
+        return self.answer_pages(describe_file(data, self.settings, layout, self.method))
 
     def answer_pages(self, pages: Sequence[Segmentation]) -> StyleAnswer:
         """One answer for all the pages, as of one work."""

@@ -32,6 +32,8 @@ class Page(Base):
     """Why a transcription could not be put on its characters."""
     is_cut: Mapped[bool]
     """Whether it is a page of writing, as opposed to one character."""
+    turn: Mapped[float] = mapped_column(server_default="0")
+    """Degrees anticlockwise that would set its writing upright. Boxes are not turned."""
     embedding: Mapped[bytes | None]
     preview: Mapped[bytes | None] = mapped_column(deferred=True)
     """A JPEG, for pages that are slow to get from the original."""
@@ -78,6 +80,7 @@ class Character(Base):
     is_encoded: Mapped[bool] = mapped_column(default=False)
     """Whether it has features, which a box with no ink in it never has."""
     point_count: Mapped[int] = mapped_column(default=0)
+    """Of SIFT points, which only an example has."""
     line_id: Mapped[int | None] = refers_to("lines.id")
     line: Mapped[Line | None] = relationship()
     found_box: Mapped[str | None]

@@ -80,7 +80,8 @@ def incomplete_descriptions(context: Context) -> Iterator[Fault]:
     characters = exists().where(Character.page_id == Page.id)
     settings = context.settings
     names = (embedding_version(), sift_model(settings), glyph_model("gabor"), glyph_model("gist"))
-    lacks_some = or_(*(~exists().where(by_model(name)).correlate(Character) for name in names))
+    unencoded, *others = (~exists().where(by_model(name)).correlate(Character) for name in names)
+    lacks_some = unencoded | (Character.is_example & or_(*others))
     query = _PAGES.where(
         or_(
             Page.found_by.is_(None) | Page.encoded_by.is_(None),
