@@ -31,7 +31,7 @@ def roles(monkeypatch):
         regions = []
         for left, role in zip(range(width - 165, 0, -145), given, strict=False):
             boxes = [(left, 40 + 140 * row, 120, 120) for row in range(ROWS)]
-            line = Line([encode.inked(pixels, box, False) for box in boxes])
+            line = Line([encode.inked(pixels, box, False, 0) for box in boxes])
             regions.append(Region(role, around(boxes), Direction.LEFTWARDS, [line]))
         return Segmentation(width, height, True, [*regions, Region(Role.STAMP, STAMP)], turn=0.5)
 

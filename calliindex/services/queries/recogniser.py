@@ -102,6 +102,7 @@ class Recogniser:
     """That of the SIFT points, which the default method does not open."""
     added_styles: Sequence[str] = ()
     """Those that have a score even when nothing votes for them."""
+    method: StyleMethod = StyleMethod.AUTO
 
     @classmethod
     def load(cls, context: Context, method: StyleMethod = StyleMethod.AUTO) -> "Recogniser":
@@ -137,6 +138,7 @@ class Recogniser:
                     ),
                     examples,
                     library,
+                    method=method,
                 )
         if not (sift := library.sift):
             raise EmptyLibraryError(_EMPTY)
@@ -148,10 +150,11 @@ class Recogniser:
             ),
             examples,
             library,
+            method=method,
         )
 
     def describe(self, data: bytes, layout: Layout = Layout.AUTO) -> list[Segmentation]:
-        return describe_file(data, self.settings, layout)
+        return describe_file(data, self.settings, layout, self.method)
 
     def answer(self, data: bytes, layout: Layout = Layout.AUTO) -> StyleAnswer:
         return self.answer_pages(self.describe(data, layout))
