@@ -41,9 +41,9 @@ def feature_version(settings: Settings) -> str:
     return f"{embedding_version()}/{settings.sift_recipe}"
 
 
-def matching_settings(version: str, settings: Settings) -> Settings | None:
-    """The settings that encode a character as that version did; None if this program cannot."""
-    embedding, _, recipe = version.partition("/")
-    if embedding != embedding_version():
-        return None
-    return settings.model_copy(update={"sift_recipe": SiftRecipe(recipe)})
+def matching_settings(version: str, settings: Settings) -> Settings:
+    """The settings that give SIFT points comparable with that version's.
+
+    Only the recipe matters, since every version has drawn its glyphs at the same size and place.
+    """
+    return settings.model_copy(update={"sift_recipe": SiftRecipe(version.partition("/")[2])})
