@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import func, select
 
 from calliindex.services.context import Context
+from calliindex.services.pipeline.backlog import count_outdated
 from calliindex.services.pipeline.models import HAND
 from calliindex.store import queue, tallies
 from calliindex.store.features import by_model
@@ -26,6 +27,8 @@ class Status:
     labels: dict[str, int]
     jobs: dict[str, int]
     library_version: int
+    outdated: int
+    """The pages that `reindex` has yet to give to a new encoder."""
 
 
 def read_status(context: Context) -> Status:
@@ -47,4 +50,5 @@ def read_status(context: Context) -> Status:
             labels={style: labels[style] for style in sorted(labels, key=style_order)},
             jobs=queue.count_by_state(session),
             library_version=library.version if library else 0,
+            outdated=count_outdated(session, context.settings),
         )
