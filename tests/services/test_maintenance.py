@@ -125,9 +125,9 @@ def test_a_new_encoder_is_never_compared_with_the_old(filled, monkeypatch, reque
     models.embedding_version.cache_clear()
     request.addfinalizer(models.embedding_version.cache_clear)
     assert Recogniser.load(filled).examples is None
-    assert similar_to_file(filled, QUESTION) == []
-    with pytest.raises(EmptyLibraryError, match="reindex"):
-        Recogniser.load(filled, StyleMethod.SIFT)
+    with pytest.raises(EmptyLibraryError, match=r"7 of the library's 7 pages .*reindex"):
+        similar_to_file(filled, QUESTION)
+    assert Recogniser.load(filled, StyleMethod.SIFT).answer(QUESTION).style == "seal"
 
     maintain(filled)
     drain(filled)

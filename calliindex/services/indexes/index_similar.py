@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sqlalchemy import Select, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
 from calliindex.errors import EmptyLibraryError
@@ -140,14 +140,18 @@ def embedded(level: Consumer) -> Select[*tuple[Any, ...]]:
     if level in _CHARACTERS:
         characters = select(Character.id, Feature.data).join(Feature, by_model(embedding_version()))
         return characters.where(_CHARACTERS[level]).order_by(Character.id)
-    is_comparable = Page.encoded_by.is_(None) | Page.encoded_by.startswith(embedding_version())
     pages: Select[*tuple[Any, ...]]
     if level == Consumer.PAGE:
         pages = select(Page.id, Page.embedding).where(Page.is_cut)
     else:
         pages = select(Label.work_id, Page.embedding).join(Page, Page.image_id == Label.image_id)
         pages = pages.where(Label.work_id.is_not(None)).order_by(Label.work_id)
-    return pages.where(Page.embedding.is_not(None), is_comparable).order_by(Page.id)
+    return pages.where(has_comparable_hand()).order_by(Page.id)
+
+
+def has_comparable_hand() -> ColumnElement[bool]:
+    is_current = Page.encoded_by.is_(None) | Page.encoded_by.startswith(embedding_version())
+    return Page.embedding.is_not(None) & is_current
 
 
 def _page_hands(blobs: Iterator[bytes] | Sequence[bytes]) -> NDArray[np.float32]:

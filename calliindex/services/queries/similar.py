@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from sqlalchemy import Select, exists, func, select
 from sqlalchemy.orm import Session
 
-from calliindex.errors import BadInputError, UsageError
+from calliindex.errors import BadInputError, EmptyLibraryError, UsageError
 from calliindex.search.keyed import KeyedIndex
 from calliindex.services.annotations import styles
 from calliindex.services.annotations.names import work_named, writer_named
 from calliindex.services.context import Context
-from calliindex.services.indexes.index_similar import open_hands
+from calliindex.services.indexes.index_similar import has_comparable_hand, open_hands
+from calliindex.services.pipeline.backlog import Backlog, read_backlog
 from calliindex.services.pipeline.encode import describe_file, hand_of
 from calliindex.sources.labelling import shown_name, tidy_name
 from calliindex.sources.opening import source_root
@@ -65,6 +66,14 @@ class Hit:
     box: tuple[int, int, int, int] | None = None
 
 
+class Hits(list[Hit]):
+    """Best first, among the pages that are not in the `backlog`."""
+
+    def __init__(self, hits: Sequence[Hit], backlog: Backlog) -> None:
+        super().__init__(hits)
+        self.backlog = backlog
+
+
 def checked_filters(
     context: Context,
     style: str | None = None,
@@ -101,7 +110,7 @@ def similar_to_file(
     filters: Filters | None = None,
     other_works: bool = False,
     layout: Layout = Layout.AUTO,
-) -> list[Hit]:
+) -> Hits:
     pages = describe_file(data, context.settings, layout)
     hand = hand_of(pages)
     if hand is None:
@@ -109,12 +118,17 @@ def similar_to_file(
     filters = filters or Filters()
     if other_works:
         filters = leaving_out(context, hashlib.sha256(data).hexdigest(), filters)
+    backlog = read_backlog(context)
+    hits = []
     if level == Level.AUTO and any(page.is_cut for page in pages):
         hits = similar_to(context, hand, Level.PAGE, top, filters)
-        return hits or similar_to(context, hand, Level.CHARACTER, top, filters)
-    return similar_to(
+    hits = hits or similar_to(
         context, hand, Level.CHARACTER if level == Level.AUTO else level, top, filters
     )
+    # An empty list would say that the library has nothing of the kind.
+    if not hits and (backlog.outdated or 0 < backlog.waiting == backlog.total):
+        raise EmptyLibraryError(str(backlog))
+    return Hits(hits, backlog)
 
 
 def leaving_out(context: Context, sha256: str, filters: Filters) -> Filters:
@@ -167,7 +181,7 @@ def _candidates(level: Level, filters: Filters) -> tuple[Any, Select[*tuple[Any,
         style = func.coalesce(Label.style, ImagePrediction.style)
         rows = select(*about, style.label("style"), Page.number, Page.embedding).select_from(Page)
         rows = rows.join(Image).outerjoin(ImagePrediction, ImagePrediction.image_id == Image.id)
-        rows = rows.where(Page.embedding.is_not(None), key.is_not(None))
+        rows = rows.where(has_comparable_hand(), key.is_not(None))
     rows = rows.join(Label, Label.image_id == Image.id)
     if filters.style:
         rows = rows.where(style == filters.style)
