@@ -15,7 +15,7 @@ from calliindex.services.annotations import current
 from calliindex.services.annotations.arranging import arrange
 from calliindex.services.annotations.page_rows import PageRows, Row, load_pages
 from calliindex.services.context import Context
-from calliindex.services.pipeline import books, outputs
+from calliindex.services.pipeline import books, continuity, outputs
 from calliindex.services.pipeline.budget import within_budget
 from calliindex.services.pipeline.encode import encode, encoders, inked
 from calliindex.services.pipeline.find import find
@@ -71,10 +71,17 @@ def prepare(context: Context, page_ids: Sequence[int]) -> Batch:
                 False,
                 None,
             )
+            has_text = any(continuity.is_transcribed(session, rows) for rows in stored)
         for rows in stored:
             try:
                 batch.pages[page_id] = _describe_again(
-                    decode(), rows, held, is_in_book, _styled(rows, style), context.settings
+                    decode(),
+                    rows,
+                    held,
+                    is_in_book,
+                    _styled(rows, style),
+                    has_text,
+                    context.settings,
                 )
             except BadInputError as error:
                 batch.outcomes[page_id] = Outcome(JobState.FAILED, str(error))
@@ -108,6 +115,7 @@ def _describe_again(
     held: Mapping[int, set[str]],
     is_in_book: bool,
     styled: Styled,
+    has_text: bool,
     settings: Settings,
 ) -> Described:
     page, layout = rows.page, Layout(rows.page.layout)
@@ -115,6 +123,9 @@ def _describe_again(
         pixels = fitted(pixels, page)  # People have worked in the pixels that it had.
     is_resized = pixels.shape[:2] != (page.height, page.width)
     found = find(pixels, layout) if page.found_by != FINDER or is_resized else None
+    if found:
+        found = found if is_resized else continuity.reconciled(found, rows, pixels, has_text)
+        continuity.add_samples(found, rows, pixels)
     turn = found.turn if found else page.turn
     characters = {one.box: one for one in found.characters} if found else {}
     labelled = _under(styled, found) if found else set()
@@ -197,6 +208,9 @@ def store_pages(session: Session, described: Mapping[int, Described], settings: 
             new = _note_features(rows.page, one, held[one.id], made, model_ids, settings, stale)
             new_rows |= {(one.id, model_ids[name]): data for name, data in new.items()}
         features.put(session, new_rows)
+        continuity.store_samples(
+            session, {c: described[c.page_id].features.get(c.box) for _, c in present}, stale
+        )
         session.flush()
     return stale
 

@@ -112,6 +112,11 @@ def _characters(
             one.found_box = one.found_position = one.line = None
 
 
+def coinciding(new: Sequence[Box], old: Sequence[Box]) -> NDArray[np.bool_]:
+    """(new, old): whether two boxes are around one thing, however tightly each is drawn."""
+    return _shares(new, old, of_smaller=True) > _COVERED
+
+
 def _pair(new: Sequence[Box], old: Sequence[Box]) -> dict[int, int]:
     """For new boxes, the old box that each continues. The closest fits are paired first."""
     pairs: dict[int, int] = {}
