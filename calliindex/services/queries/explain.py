@@ -46,16 +46,16 @@ class Evidence:
 
 def annotated_pages(context: Context, data: bytes, answer: StyleAnswer) -> Iterator[Image.Image]:
     for number, pixels in enumerate(read_pages(data, context.settings), start=1):
-        marks = [
-            Mark(one.box, f"{prefix}{one.style} {one.confidence:.2f}", one.style)
-            for prefix, characters in (("", answer.characters), ("caption: ", answer.captions))
-            for one in characters
-            if one.page == number
-        ]
+        marks = [_mark(one) for one in answer.characters + answer.captions if one.page == number]
         marks += [
             Mark(seal.box, "seal stamp", None) for seal in answer.seals if seal.page == number
         ]
         yield annotate(pixels, marks)
+
+
+def _mark(one: CharacterAnswer) -> Mark:
+    role = "" if one.role == Role.MAIN else f"{one.role}: "
+    return Mark(one.box, f"{role}{one.style} {one.confidence:.2f}", one.style)
 
 
 def evidence(
