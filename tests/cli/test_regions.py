@@ -4,13 +4,16 @@ import hashlib
 import json
 from dataclasses import asdict
 
+import numpy as np
 import pytest
+from sqlalchemy import update
 
 from calliindex.api import Library
 from calliindex.containers import Direction, Line, Region, Segmentation, around
-from calliindex.services.catalogue import works
+from calliindex.services.catalogue import pictures, works
 from calliindex.services.context import open_context
 from calliindex.services.pipeline import describe, encode
+from calliindex.store.models import Page
 from calliindex.vocabulary import Role
 from tests.support import page_of, sample_images, write_files
 from tests.web.test_api import client_of, post
@@ -142,6 +145,21 @@ def test_leaves_marked_as_colophon_leave_their_work_its_style(
     monkeypatch.setattr(works, "_POOLED", 4)
     sampled = cli("query", "work", "Other", "--json").record
     assert (sampled["style"], sum(sampled["characters"].values())) == ("seal", 18)
+
+
+def test_the_characters_of_a_turned_page_are_shown_upright(cli, roles, scroll):
+    cli("enqueue", scroll)
+    with open_context() as context:
+        shown, tags = [], set()
+        for turn in (0, 90):
+            with context.database.write() as session:
+                session.execute(update(Page).values(turn=turn))
+                shown.append(pictures.character_pixels(session, 1))
+            tags.add(pictures.character_tag(context, 1))
+        page = client_of(context).get(f"/images/{hashlib.sha256(SCROLL).hexdigest()}").text
+    assert np.array_equal(shown[1], np.rot90(shown[0]))
+    assert len(tags) == 2
+    assert 'transform="rotate(-90.0 390.0 100.0)"' in page
 
 
 def test_stored_regions_are_summed_from_predictions_and_labels(cli, context, roles, scroll):

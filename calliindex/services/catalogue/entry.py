@@ -50,6 +50,7 @@ class Entry:
     width: int
     height: int
     is_cut: bool
+    turn: float
     characters: list[Boxed]
     main_text: Summary
     """Of this page alone."""
@@ -87,7 +88,9 @@ def read_entry(context: Context, sha256: str, number: int = 1) -> Entry | None:
         label = session.get(Label, card.id)
         its_pages = Page.image_id == card.id
         page = session.execute(
-            select(Page.width, Page.height, Page.is_cut).where(its_pages, Page.number == number)
+            select(Page.width, Page.height, Page.is_cut, Page.turn).where(
+                its_pages, Page.number == number
+            )
         ).first()
         if label is None or page is None:
             return None
@@ -107,6 +110,7 @@ def read_entry(context: Context, sha256: str, number: int = 1) -> Entry | None:
             page.width,
             page.height,
             page.is_cut or len(characters) > 1,
+            page.turn,
             characters=[_boxed(*row) for row in characters],
             main_text=page_style(verdicts),
             regions=region_styles(verdicts),

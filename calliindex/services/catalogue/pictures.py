@@ -14,6 +14,7 @@ from calliindex.containers import Box
 from calliindex.errors import within_memory
 from calliindex.imaging.decode import Pixels, decode
 from calliindex.imaging.preview import shrink, to_jpeg
+from calliindex.imaging.turning import turned
 from calliindex.services.context import Context
 from calliindex.services.pipeline.models import FINDER
 from calliindex.services.pipeline.pages import fitted
@@ -65,9 +66,11 @@ def character_tag(context: Context, character_id: int) -> str:
     """Changes whenever a character's picture may have, as when its box is moved."""
     with context.database.read() as session:
         row = session.execute(
-            select(Character, Page.found_by).join(Page).where(Character.id == character_id)
+            select(Character, Page.found_by, Page.turn)
+            .join(Page)
+            .where(Character.id == character_id)
         ).first()
-    return hashlib.sha256(repr(row and (row[0].box, row[1])).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr(row and (row[0].box, *row[1:])).encode()).hexdigest()[:16]
 
 
 def character_jpeg(context: Context, sha256: str, character_id: int, side: int) -> bytes | None:
@@ -120,7 +123,7 @@ def character_pixels(session: Session, character_id: int) -> Pixels | None:
     found = character and page_pixels(session, character.image_id, character.page)
     if not (character and found):
         return None
-    return cut_out(*found, character.box)
+    return turned(cut_out(*found, character.box), session.get_one(Page, character.page_id).turn)
 
 
 def cut_out(pixels: Pixels, scale: float, box: Box) -> Pixels:
