@@ -29,7 +29,7 @@ from calliindex.services.intake.uploads import Upload, take_uploads
 from calliindex.services.intake.walk import take_in
 from calliindex.services.queries import identify
 from calliindex.services.queries.recogniser import Recogniser, StyleAnswer
-from calliindex.services.queries.similar import Hit, checked_filters, similar_to_file
+from calliindex.services.queries.similar import Hits, checked_filters, similar_to_file
 from calliindex.settings import load_settings
 from calliindex.sources.folder import read_file
 from calliindex.sources.sheets.headings import parse_columns
@@ -213,7 +213,7 @@ class Library:
         exclude_works: Sequence[str] = (),
         other_works: bool = False,
         layout: str = "auto",
-    ) -> list[Hit]:
+    ) -> Hits:
         """Find characters, pages or works in a like hand, best first."""
         return similar_to_file(
             self._context,

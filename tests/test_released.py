@@ -4,18 +4,28 @@ import hashlib
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
+from calliindex.containers import Segmentation
+from calliindex.imaging.decode import decode
+from calliindex.jobs.runner import run_batch
+from calliindex.services.admin.maintenance import request_reindex
 from calliindex.services.context import open_context
+from calliindex.services.pipeline import describe, models, predict
+from calliindex.store import queue
+from calliindex.store.job_kinds import JobKind
+from calliindex.vocabulary import StyleMethod
 from tests.prerequisites import missing
 from tests.support import Result, page_of, sample_images, write_files
-from tests.web.test_api import client_of
+from tests.web.test_api import client_of, post
 
 RELEASED = "508e9e3"
 SEAL, STANDARD = sample_images("seal"), sample_images("standard")
@@ -58,6 +68,20 @@ def old_code(tmp_path_factory):
     return folder
 
 
+def run_released(old_code, commands):
+    """Returns what each command printed."""
+    done = subprocess.run(
+        [sys.executable, "-c", DRIVER],
+        input="".join(json.dumps(list(map(str, command))) + "\n" for command in commands),
+        cwd=old_code,
+        env=os.environ | {"PYTHONPATH": str(old_code)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split("end\n")[:-1]
+
+
 @pytest.fixture
 def listed(each_database, old_code, tmp_path, monkeypatch):
     """Makes a released library and its backup. Returns what that program lists of it."""
@@ -78,17 +102,8 @@ def listed(each_database, old_code, tmp_path, monkeypatch):
         ("db", "backup", tmp_path / "backup"),
         *((*listing, "--json") for listing in LISTINGS),
     ]
-    done = subprocess.run(
-        [sys.executable, "-c", DRIVER],
-        input="".join(json.dumps(list(map(str, command))) + "\n" for command in commands),
-        cwd=old_code,
-        env=os.environ | {"PYTHONPATH": str(old_code)},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
     return [
-        Result(0, out, "").records for out in done.stdout.split("end\n")[-len(LISTINGS) - 1 : -1]
+        Result(0, out, "").records for out in run_released(old_code, commands)[-len(LISTINGS) :]
     ]
 
 
@@ -114,7 +129,6 @@ def test_a_released_library_opens_whole_and_goes_on(listed, cli, tmp_path, monke
     assert cli("db", "upgrade").code == 0
     assert_whole(cli, listed)
     assert [file for file in home.glob("*.sqlite3") if file.stat().st_mode & 0o077] == []
-    assert cli("query", "similar", tmp_path / "in/a.png", "--json").records[0]["writer"] == "Su"
 
     before = styles(cli)
     write_files(tmp_path / "in", {"labels.csv": SHEET + "\n"})
@@ -137,11 +151,116 @@ def test_a_released_library_opens_whole_and_goes_on(listed, cli, tmp_path, monke
             assert caching in picture.headers["Cache-Control"]
             assert cli("reindex").code == 0
         assert f"{fax}?v=" in client_of(context).get(fax.replace("pictures", "images")[:72]).text
+    assert cli("query", "similar", tmp_path / "in/a.png", "--json").records[0]["writer"] == "Su"
     assert cli("check", "--no-repair").code == 0
     cli("source", "remove", tmp_path / "in/cursive", "--delete-images")
     assert len(styles(cli)) == len(before)
     cli("source", "remove", tmp_path / "in", "--delete-images")
     assert styles(cli) == {}
+
+
+@pytest.fixture
+def new_networks(monkeypatch):
+    """Other names for all features, and a finder that errs where the released one did not."""
+    find = describe.find
+
+    def other_finder(pixels, layout):
+        found = find(pixels, layout)
+        if np.array_equal(pixels, decode(SEAL[3])):
+            return Segmentation(found.width, found.height, False, [])
+        if len(found.characters) > 8:
+            found.regions[0].lines[0].characters.pop()
+        for one in found.characters:
+            one.box = (one.box[0], one.box[1] + 1, one.box[2], one.box[3] - 1)
+        return found
+
+    monkeypatch.setattr(describe, "find", other_finder)
+    monkeypatch.setattr(models, "GLYPH_VERSION", models.GLYPH_VERSION + 1)
+    models.embedding_version.cache_clear()
+    yield
+    models.embedding_version.cache_clear()
+
+
+def test_a_released_library_answers_while_it_moves_to_new_networks(
+    each_database, old_code, new_networks, cli, tmp_path, monkeypatch, home
+):
+    texts = {"short.png": "一二三四五六七八", "long.png": "子丑寅卯辰巳午未申酉戌亥"}
+    files = {f"seal-{n}.png": SEAL[n] for n in range(6)}
+    rows = [f"{name},seal,Su,,Stele" for name in files]
+    files |= {
+        "seal.png": page_of(SEAL[7:19]),
+        "short.png": page_of(STANDARD[:8]),
+        "long.png": page_of(STANDARD[8:20]),
+    }
+    rows += ["seal.png,seal,,,Stele"]
+    rows += [f"{name},standard,Yan,{text},Album" for name, text in texts.items()]
+    files |= {
+        "loose.png": SEAL[6],
+        "labels.csv": "\n".join(["path,style,writer,character,work", *rows]),
+    }
+    folder = write_files(tmp_path / "in", files)
+    asked = {"Su": folder / "seal-0.png", "Yan": folder / "short.png"}
+    pages = {"seal.png": page_of(SEAL[:12]), "standard.png": page_of(STANDARD[:8])}
+    questions = [write_files(tmp_path, pages) / name for name in pages]
+    run_released(old_code, [("enqueue", folder)])
+    assert cli("db", "upgrade").code == 0
+    exported, enrolled = cli("export", "--json").records, cli("writer", "list", "--json").records
+
+    def assert_answers(context, outdated):
+        shutil.rmtree(home / "indexes", ignore_errors=True)  # As on another host.
+        assert cli("status", "--json").record["outdated"] == outdated
+        for method in StyleMethod:
+            done = cli("query", "style", *questions, "--method", method, "--json")
+            assert [one["style"] for one in done.records] == ["seal", "standard"], method
+            assert ("reindex" in done.err) == bool(outdated and method == StyleMethod.AUTO)
+        for writer, file in asked.items():
+            assert (
+                cli("query", "writer", file, "--json").record["candidates"][0]["writer"] == writer
+            )
+        assert cli("writer", "list", "--json").records == enrolled
+        for name, text in texts.items():
+            parts = cli("annotate", "list", name, "--json").records
+            assert "".join(one["text"] or "" for one in parts) == text
+        now = cli("export", "--json").records
+        assert [one | {"confidence": 0, "model": 0} for one in now] == [
+            one | {"confidence": 0, "model": 0} for one in exported
+        ]
+        client, image = client_of(context), f"/images/{hashlib.sha256(SEAL[0]).hexdigest()}"
+        for address in ("/", "/?work=Album", "/review", image):
+            assert client.get(address).status_code == 200
+        assert ("cannot be searched yet" in client.get(f"{image}/similar").text) == bool(outdated)
+
+    def run(context, *kinds):
+        for kind in kinds:
+            run_batch(context, kind, "test")
+
+    monkeypatch.setattr(queue, "PATIENCE_SECONDS", -1)  # Nothing waits its turn.
+    monkeypatch.setattr(JobKind.DESCRIBE, "batch", 1)
+    later = JobKind.REFILTER, JobKind.INDEX_SIMILAR, JobKind.TEACH, JobKind.CLASSIFY
+    with open_context() as context:
+        request_reindex(context)
+        run(context, *later)
+        assert_answers(context, outdated=10)
+        assert "10 of the library's 10 pages" in cli("query", "similar", asked["Su"]).err
+        assert cli("export", "--json").records == exported
+
+        run(context, *[JobKind.DESCRIBE] * 6, *later)
+        assert_answers(context, outdated=4)
+        similar = cli("query", "similar", asked["Su"], "--top", 99, "--json")
+        assert len({hit["path"] for hit in similar.records}) == 6
+        assert "4 of the library's 10 pages" in similar.err
+        works = post(client_of(context), "/api/query/similar", SEAL[0], level="work").json()
+        assert works["waiting"] == 4
+        assert {hit["path"] for hit in works["hits"]} <= {hit["path"] for hit in similar.records}
+
+        run(context, *[JobKind.DESCRIBE] * 4, JobKind.INDEX_SIMILAR)
+        assert_answers(context, outdated=0)  # No page has been enrolled again yet.
+        assert cli("reindex").code == 0
+        assert_answers(context, outdated=0)
+    similar = cli("query", "similar", asked["Su"], "--json")
+    assert (similar.records[0]["path"], similar.err) == ("seal-0.png", "")
+    assert {one["model"] for one in cli("export", "--json").records} == {None, predict.model_name()}
+    assert cli("check", "--no-repair").code == 0
 
 
 def test_a_released_backup_restores_whole(listed, cli, tmp_path, monkeypatch, postgres_server):

@@ -61,6 +61,11 @@ def style(
         recogniser = Recogniser.load(context, method)
         if recogniser.library and recogniser.library.version.filter_k != context.settings.filter_k:
             say("The library has another CALLIINDEX_FILTER_K; run `calliindex reindex`.")
+        if recogniser.outdated:
+            say(
+                f"Any labels on {recogniser.outdated:,} of the library's pages have no say yet; "
+                "`calliindex reindex --wait` finishes the work."
+            )
         all_pages = []
         for file in expand(images):
             try:
@@ -132,6 +137,8 @@ def similar(
             except BadInputError as error:
                 failures.add(str(file), error)
                 continue
+            if hits.backlog.waiting:
+                say(str(hits.backlog))
             if as_json:
                 for hit in hits:
                     print_json({"query": str(file), **vars(hit)})

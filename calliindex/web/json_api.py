@@ -175,7 +175,7 @@ def query_similar(
             other_works=other_works,
             layout=layout,
         )
-    return HitList(hits)
+    return HitList(hits, hits.backlog.waiting)
 
 
 @router.post("/query/writer")

@@ -29,6 +29,8 @@ class JobList:
 @dataclass(frozen=True)
 class HitList:
     hits: list[Hit]
+    waiting: int
+    """The library's pages that could not be searched yet."""
 
 
 @dataclass(frozen=True, kw_only=True)

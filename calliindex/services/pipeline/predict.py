@@ -13,13 +13,22 @@ from sqlalchemy.orm import Session
 from calliindex.services.annotations import current
 from calliindex.services.context import Context
 from calliindex.services.indexes.examples import WORK, StoredExamples, open_examples
+from calliindex.services.pipeline.backlog import outdated_pages
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import encoding_from
 from calliindex.store import changes, queue
 from calliindex.store.changes import Consumer
 from calliindex.store.features import by_model
 from calliindex.store.job_kinds import JobKind
-from calliindex.store.models import Character, Feature, ImagePrediction, Label, Prediction, Task
+from calliindex.store.models import (
+    Character,
+    Feature,
+    ImagePrediction,
+    Label,
+    Page,
+    Prediction,
+    Task,
+)
 from calliindex.store.queue import Outcome
 from calliindex.store.sql import chunked
 from calliindex.style import fusion
@@ -44,6 +53,8 @@ class Batch:
     """The images of those characters, and the ones that the changes named."""
     summaries: dict[int, Summary | None]
     """For some of these. One that has a style of its own needs none."""
+    earlier_models: dict[int, str]
+    """For those whose sum still rests on an earlier encoder's predictions."""
 
 
 def model_name() -> str:
@@ -72,8 +83,15 @@ def prepare(context: Context, _: Sequence[int] = ()) -> Batch:
         touched = list(dict.fromkeys([*images.values(), *(row.image_id for row in rows)]))
         made = Counter(row.image_id for row in rows)
         summaries = _sum_up(session, touched[:_IMAGES_A_BATCH], verdicts, made)
+        is_behind = outdated_pages(context.settings).where(
+            Page.image_id == ImagePrediction.image_id
+        )
+        earlier = select(ImagePrediction.image_id, ImagePrediction.model).where(
+            ImagePrediction.image_id.in_(summaries), is_behind.exists()
+        )
+        models = dict(session.execute(earlier).all())
     is_all = has_room and len(wanted) < _CHARACTERS_A_BATCH and len(images) < _IMAGES_A_BATCH
-    return Batch([*characters, *images], is_all, verdicts, set(touched), summaries)
+    return Batch([*characters, *images], is_all, verdicts, set(touched), summaries, models)
 
 
 def save(session: Session, batch: Batch) -> dict[int, Outcome]:
@@ -82,7 +100,11 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
         present = [label.image_id for label in current.lock_labels(session, ids)]
         summed = {id_: batch.summaries[id_] for id_ in present if id_ in batch.summaries}
         connection.execute(delete(ImagePrediction).where(ImagePrediction.image_id.in_(summed)))
-        if rows := [_image_row(id_, summary) for id_, summary in summed.items() if summary]:
+        if rows := [
+            _image_row(id_, summary, batch.earlier_models.get(id_, model_name()))
+            for id_, summary in summed.items()
+            if summary
+        ]:
             connection.execute(insert(ImagePrediction), rows)
     for ids in chunked(list(batch.verdicts)):
         connection.execute(delete(Prediction).where(Prediction.character_id.in_(ids)))
@@ -158,9 +180,9 @@ def _sum_up(
     return summaries
 
 
-def _image_row(image_id: int, summary: Summary) -> dict[str, Any]:
+def _image_row(image_id: int, summary: Summary, model: str) -> dict[str, Any]:
     second, first = sorted([0.0, 0.0, *summary.scores.values()])[-2:]
-    return {"image_id": image_id, "margin": first - second, "model": model_name()} | vars(summary)
+    return {"image_id": image_id, "margin": first - second, "model": model} | vars(summary)
 
 
 def _character_row(character_id: int, verdict: Verdict) -> dict[str, Any]:

@@ -7,11 +7,13 @@ from itertools import chain, islice
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from calliindex.containers import Box, Character, Direction, Region, Segmentation
+from calliindex import containers
+from calliindex.containers import Box, Direction, Region, Segmentation
 from calliindex.errors import EmptyLibraryError
 from calliindex.services.context import Context
 from calliindex.services.indexes.examples import StoredExamples, open_examples
 from calliindex.services.indexes.sift.library import OpenLibrary, open_library
+from calliindex.services.pipeline.backlog import count_outdated
 from calliindex.services.pipeline.encode import describe_file
 from calliindex.services.pipeline.models import (
     embedding_version,
@@ -21,8 +23,7 @@ from calliindex.services.pipeline.models import (
 )
 from calliindex.services.pipeline.outputs import encoding_from, points_from, texture_from
 from calliindex.settings import Settings
-from calliindex.store.features import by_model
-from calliindex.store.models import DeclaredStyle, Example, Feature, LibraryEntry
+from calliindex.store.models import Character, DeclaredStyle, Example, Feature, Image, Model
 from calliindex.style.fusion import Fusion
 from calliindex.style.published.vote import Verdict, VoteRule
 from calliindex.style.summary import UNCERTAIN_BELOW, Summary, combine, combine_by_role
@@ -84,6 +85,8 @@ class StyleAnswer(Summary):
     seals: list[Seal] = field(default_factory=list)
     pages: list[PageAnswer] = field(default_factory=list)
     regions: list[RegionAnswer] = field(default_factory=list)
+    outdated: int = 0
+    """The library's pages whose labels had no say, because a new encoder has yet to reach them."""
 
 
 @dataclass(frozen=True)
@@ -96,13 +99,14 @@ class _Judged:
 @dataclass(frozen=True)
 class Recogniser:
     settings: Settings
-    classify: Callable[[Sequence[Character]], list[Verdict]]
+    classify: Callable[[Sequence[containers.Character]], list[Verdict]]
     examples: StoredExamples | None
     library: OpenLibrary | None = None
     """That of the SIFT points, which the default method does not open."""
     added_styles: Sequence[str] = ()
     """Those that have a score even when nothing votes for them."""
     method: StyleMethod = StyleMethod.AUTO
+    outdated: int = 0
 
     @classmethod
     def load(cls, context: Context, method: StyleMethod = StyleMethod.AUTO) -> "Recogniser":
@@ -119,16 +123,13 @@ class Recogniser:
                     ),
                     examples,
                     added_styles=session.scalars(added).all(),
+                    outdated=count_outdated(session, context.settings),
                 )
             library = open_library(session, context.settings, or_earlier=context.is_refreshed)
             if library is None:
                 raise EmptyLibraryError(_EMPTY)
             # A question is described as the library was, until its next version replaces it.
             settings = matching_settings(library.version.described_by, context.settings)
-            if settings is None:
-                raise EmptyLibraryError(
-                    "The library is from another encoder; run `calliindex reindex --wait`."
-                )
             if method in (StyleMethod.GABOR, StyleMethod.GIST):
                 texture = _texture(session, method)
                 return cls(
@@ -179,6 +180,7 @@ class Recogniser:
                 for number, own in enumerate(by_page, start=1)
             ],
             regions=list(map(_region_answer, regions)),
+            outdated=self.outdated,
         )
 
     def _judge(self, number: int, page: Segmentation) -> list[_Judged]:
@@ -227,11 +229,15 @@ def _character_answers(judged: _Judged) -> list[CharacterAnswer]:
 
 
 def _texture(session: Session, feature: str) -> TextureLibrary:
+    """Of any version of the glyphs, so that every example votes while they are drawn anew."""
     rows = session.execute(
-        select(LibraryEntry.style, Feature.data)
-        .join(Feature, by_model(glyph_model(feature), character_id=LibraryEntry.character_id))
-        .order_by(LibraryEntry.rank)
+        select(Character.style, Feature.data)
+        .join(Feature)
+        .join(Model)
+        .join(Image, Image.id == Character.image_id)
+        .where(Character.is_example, Model.name.endswith(f"-{feature}"))
+        .order_by(Image.sha256, Character.page, Character.position)
     ).all()
     if not rows:
         raise EmptyLibraryError(_EMPTY)
-    return TextureLibrary([texture_from(blob) for _, blob in rows], [s for s, _ in rows])
+    return TextureLibrary([texture_from(blob) for _, blob in rows], [str(s) for s, _ in rows])

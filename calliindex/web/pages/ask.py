@@ -11,6 +11,7 @@ from calliindex.errors import BadInputError, EmptyLibraryError
 from calliindex.imaging.preview import make_preview
 from calliindex.services.catalogue import report as catalogue_report
 from calliindex.services.catalogue.entry import Likeness, alike
+from calliindex.services.pipeline.backlog import read_backlog
 from calliindex.services.pipeline.encode import hand_of
 from calliindex.services.pipeline.find import read_pages
 from calliindex.services.queries import explain
@@ -57,6 +58,7 @@ def style(
         pages=list(zip(pages, previews, strict=False)),
         evidence=explain.evidence(context, recogniser, data, answer, layout),
         found=found,
+        backlog=read_backlog(context),
     )
 
 

@@ -6,6 +6,7 @@ from calliindex.services.annotations import corrections, styles
 from calliindex.services.catalogue import gallery
 from calliindex.services.catalogue.entry import Entry, alike, read_entry, stored_hand
 from calliindex.services.context import Context
+from calliindex.services.pipeline.backlog import read_backlog
 from calliindex.services.queries import similar
 from calliindex.vocabulary import Level
 from calliindex.web.dependencies import Library
@@ -56,6 +57,7 @@ def more_in_this_style(
         style=style,
         other_works=other_works,
         found=[] if hand is None else alike(context, hand, level, _ALIKE_SHOWN, filters),
+        backlog=read_backlog(context),
     )
 
 
