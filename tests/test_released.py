@@ -182,7 +182,7 @@ def new_networks(monkeypatch):
 
 
 def test_a_released_library_answers_while_it_moves_to_new_networks(
-    each_database, old_code, new_networks, cli, tmp_path, monkeypatch, home
+    old_code, new_networks, cli, tmp_path, monkeypatch, home
 ):
     texts = {"short.png": "一二三四五六七八", "long.png": "子丑寅卯辰巳午未申酉戌亥"}
     files = {f"seal-{n}.png": SEAL[n] for n in range(6)}

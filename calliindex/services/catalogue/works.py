@@ -72,9 +72,8 @@ def _read_work(title: str, session: Session) -> WorkAnswer | None:
         return None
     is_its = Character.image_id.in_(select(Label.image_id).where(is_its_label))
     styled = select(Character.id, _STYLE).outerjoin(Prediction, ITS_STYLE)
-    main = session.execute(
-        styled.where(is_its, Character.is_main, _STYLE.is_not(None)).order_by(Character.id)
-    ).all()
+    # Sorted here, since a planner might walk every character to have them in order.
+    main = sorted(session.execute(styled.where(is_its, Character.is_main, _STYLE.is_not(None))))
     sample = [id_ for id_, _ in main[:: 1 + len(main) // _POOLED]]
     summed = pooled(session.execute(judged(Character.id.in_(sample))))
     return WorkAnswer(
