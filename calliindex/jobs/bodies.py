@@ -1,7 +1,8 @@
 """The code of each kind of job, loaded when it is first needed."""
 
+import importlib
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from sqlalchemy.orm import Session
 
@@ -22,24 +23,21 @@ class Body(Protocol):
         """The outcomes of the jobs that did not simply succeed."""
 
 
-def body_of(kind: JobKind) -> Body:
-    from calliindex.services.admin import scrub
-    from calliindex.services.indexes import fit_writers, index_similar, upkeep
-    from calliindex.services.indexes.sift import refilter
-    from calliindex.services.intake import scan
-    from calliindex.services.pipeline import describe, enrol, ingest, predict, teach
+_MODULES = {
+    JobKind.SCAN: "intake.scan",
+    JobKind.COMPACT: "indexes.upkeep",
+    JobKind.INGEST: "pipeline.ingest",
+    JobKind.DESCRIBE: "pipeline.describe",
+    JobKind.ENROL: "pipeline.enrol",
+    JobKind.FIT_WRITERS: "indexes.fit_writers",
+    JobKind.REFILTER: "indexes.sift.refilter",
+    JobKind.INDEX_SIMILAR: "indexes.index_similar",
+    JobKind.TEACH: "pipeline.teach",
+    JobKind.CLASSIFY: "pipeline.predict",
+    JobKind.SCRUB: "admin.scrub",
+}
 
-    bodies: dict[JobKind, Body] = {
-        JobKind.SCAN: scan,
-        JobKind.COMPACT: upkeep,
-        JobKind.INGEST: ingest,
-        JobKind.DESCRIBE: describe,
-        JobKind.ENROL: enrol,
-        JobKind.FIT_WRITERS: fit_writers,
-        JobKind.REFILTER: refilter,
-        JobKind.INDEX_SIMILAR: index_similar,
-        JobKind.TEACH: teach,
-        JobKind.CLASSIFY: predict,
-        JobKind.SCRUB: scrub,
-    }
-    return bodies[kind]
+
+def body_of(kind: JobKind) -> Body:
+    """Only its own, as the writer models alone take half a second to load."""
+    return cast(Body, importlib.import_module(f"calliindex.services.{_MODULES[kind]}"))

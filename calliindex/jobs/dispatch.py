@@ -86,22 +86,27 @@ class Dispatcher:
         Returns whether there were any.
         """
         waited, queued_by = False, self._patiently(self._now)
-        with progress() as advance:
-            for kind in (kind for kind in JobKind if kind.progress):
-                if kind == JobKind.DESCRIBE and not bulk_too:
-                    bulk_too = self._patiently(partial(self._brought_a_long_book, queued_by))
-                count = partial(self._count_open, kind, self._patiently(self._now), bulk_too)
-                total = left = self._patiently(count)
-                waited |= total > 0
-                next_sweep = 0.0
-                while left:
-                    if time.monotonic() >= next_sweep:
-                        next_sweep = time.monotonic() + _SWEEP_SECONDS
-                        self._patiently(partial(self._sweep, tend, left))
-                    advance(kind.progress + where, total - left, total)
-                    time.sleep(_POLL_SECONDS if left < _LONG_QUEUE else _SWEEP_SECONDS * 2)
-                    left = self._patiently(count)
+        for kind in (kind for kind in JobKind if kind.progress):
+            if kind == JobKind.DESCRIBE and not bulk_too:
+                bulk_too = self._patiently(partial(self._brought_a_long_book, queued_by))
+            count = partial(self._count_open, kind, self._patiently(self._now), bulk_too)
+            if total := self._patiently(count):
+                waited = True
+                self._follow(kind.progress + where, count, total, tend)
         return waited
+
+    def _follow(self, title: str, count: Callable[[], int], total: int, tend: Tend) -> None:
+        """Until `count` finds no job left."""
+        next_sweep = time.monotonic() + _SWEEP_SECONDS
+        # Before the bar starts its thread, with which the pool could not fork.
+        self._patiently(partial(self._sweep, tend, total))
+        with progress() as advance:
+            while left := self._patiently(count):
+                if time.monotonic() >= next_sweep:
+                    next_sweep = time.monotonic() + _SWEEP_SECONDS
+                    self._patiently(partial(self._sweep, tend, left))
+                advance(title, total - left, total)
+                time.sleep(_POLL_SECONDS if left < _LONG_QUEUE else _SWEEP_SECONDS * 2)
 
     def _patiently(self, step: Callable[[], Result]) -> Result:
         """Sit out a server's restart, as Celery's workers do."""

@@ -1,11 +1,13 @@
 """Running jobs on local processes, when there is no broker."""
 
+import gc
 import logging
 import math
 import multiprocessing
 import os
 import secrets
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -13,6 +15,8 @@ from contextlib import contextmanager
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Any
 
 from calliindex.errors import MORE_MEMORY, CalliindexError, explain, is_explainable
 from calliindex.jobs.presence import Presence
@@ -20,6 +24,7 @@ from calliindex.jobs.runner import run_batch
 from calliindex.services.context import Context
 from calliindex.settings import Settings
 from calliindex.store import queue
+from calliindex.store.database import Database
 from calliindex.store.job_kinds import JobKind
 from calliindex.threads import limit_threads
 
@@ -45,15 +50,15 @@ class LocalPool:
         for name in self._presence.deserted():
             self._abandon(name, "its command was killed")
         wanted = min(self._context.settings.workers, open_jobs)
-        spawn = multiprocessing.get_context("spawn")
         while len(self._workers) < wanted:
-            name = secrets.token_hex(8)
-            errors, report = spawn.Pipe(duplex=False)
-            process = spawn.Process(
+            name, is_forked = secrets.token_hex(8), _ready_to_fork(self._context.database)
+            errors, report = multiprocessing.Pipe(duplex=False)
+            starter: Any = multiprocessing.get_context("fork" if is_forked else "spawn")
+            process = starter.Process(
                 target=_work, args=(self._context.settings, name, report), daemon=True
             )
             self._presence.announce(name)
-            with _interrupts_deferred():
+            with _interrupts_deferred(is_forked):
                 process.start()
                 self._workers[name] = (process, errors)
             report.close()
@@ -94,13 +99,31 @@ class LocalPool:
         return held
 
 
+def _ready_to_fork(database: Database) -> bool:
+    """A copy of this process need not load SQLAlchemy again, which takes most of a second.
+
+    That is safe only with no other thread and no open connection, and only Linux shows both.
+    """
+    if sys.platform != "linux":
+        return False
+    try:
+        if len(os.listdir("/proc/self/task")) > 1:
+            return False
+        database.close()  # It connects again when it is next used.
+        held = {os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()}
+    except OSError:
+        return False
+    return not (database.file and os.path.realpath(database.file) in held)
+
+
 @contextmanager
-def _interrupts_deferred() -> Iterator[None]:
+def _interrupts_deferred(is_forked: bool) -> Iterator[None]:
     """A child started here is deaf to Ctrl-C from its first instruction, and is never half-made."""
     if os.name != "posix":
         yield
         return
-    resource_tracker.ensure_running()  # Starting it would lift the mask.
+    if not is_forked:
+        resource_tracker.ensure_running()  # Starting it would lift the mask.
     is_main = threading.current_thread() is threading.main_thread()
     caught: list[int] = []
     # The mask is for the child. Here another thread may take the signal, so handlers wait too.
@@ -128,12 +151,17 @@ def _die_with_parent() -> None:
 def _kinds_in_turn(context: Context) -> list[JobKind]:
     """Work that is under way goes first, but a book's pages not before a person's few files."""
     with context.database.read() as session:
-        is_awaited = queue.count_open(session, JobKind.INGEST, math.inf, bulk_too=False)
-    return [*([JobKind.INGEST] if is_awaited else []), *reversed(JobKind)]
+        kinds = queue.kinds_pending(session)[::-1]
+        is_awaited = JobKind.INGEST in kinds and queue.count_open(
+            session, JobKind.INGEST, math.inf, bulk_too=False
+        )
+    return [JobKind.INGEST, *kinds] if is_awaited else kinds
 
 
 def _work(settings: Settings, name: str, report: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    gc.freeze()  # Collecting what a fork inherits would copy its pages.
     logging.disable()  # A job's failure is reported through its row.
     try:
         limit_threads()

@@ -21,6 +21,7 @@ from calliindex.store.sql import upsert
 CHUNK_BYTES = 8 * 2**20
 DAMAGED = "its stored bytes are damaged; run `calliindex check`"
 _CHUNKS_HELD = 6  # A PDF's header, table, catalogue and page object, and a scan across two.
+_SMALL_BYTES = 2**18  # A larger file takes far longer to decode than to ask for alone.
 
 
 def put(session: Session, files: Mapping[str, bytes]) -> None:
@@ -52,6 +53,17 @@ def get(session: Session, sha256: str) -> bytes:
     data = b"".join(chunks)
     _require_whole(sha256, len(data), hashlib.sha256(data).hexdigest())
     return data
+
+
+def get_small(session: Session, hashes: Collection[str]) -> dict[str, bytes]:
+    """Those that are small and whole, in one query. `get` says what is wrong with any other."""
+    firsts = select(OriginalChunk.sha256, OriginalChunk.data).where(
+        OriginalChunk.sha256.in_(hashes),
+        OriginalChunk.position == 0,
+        func.length(OriginalChunk.data) <= _SMALL_BYTES,
+    )
+    rows = session.connection().execute(firsts)
+    return {sha256: data for sha256, data in rows if hashlib.sha256(data).hexdigest() == sha256}
 
 
 def head(session: Session, sha256: str, length: int) -> bytes:

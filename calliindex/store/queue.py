@@ -82,6 +82,9 @@ def request(session: Session, kind: JobKind, subjects: Iterable[int] | Select[in
     Subjects given as a query with a WHERE clause never leave the database, so may be millions.
     This locks the jobs' rows. To avoid deadlock, ask for jobs on images before library-wide ones.
     """
+    rows = [] if isinstance(subjects, Select) else [{"subject": n} for n in sorted(set(subjects))]
+    if not (rows or isinstance(subjects, Select)):
+        return
     is_bulk = session.info.get("is_bulk", True)
     values = {
         "kind": literal(kind.value),
@@ -109,7 +112,7 @@ def request(session: Session, kind: JobKind, subjects: Iterable[int] | Select[in
     if isinstance(subjects, Select):
         query = subjects.order_by(*subjects.selected_columns).add_columns(*values.values())
         session.execute(statement.from_select(["subject", *values], query))
-    elif rows := [{"subject": subject} for subject in sorted(set(subjects))]:
+    else:
         session.execute(statement.values(values), rows)
 
 
@@ -255,8 +258,13 @@ def recover_expired(session: Session) -> int:
 def count_ready(session: Session, kind: JobKind, at_most: int) -> int:
     if kind.after and session.scalar(_first_pending(kind)) is None:
         return 0  # Idle workers ask often, and this is far quicker to plan.
-    ready = select(Job.id).where(_ready(kind)).order_by(*_IN_TURN).limit(at_most).subquery()
-    return session.execute(select(func.count()).select_from(ready)).scalar_one()
+    return session.execute(_counting_ready(kind), {"at_most": at_most}).scalar_one()
+
+
+def kinds_pending(session: Session) -> list[JobKind]:
+    """One quick look, for an idle worker. Some of them may be waiting their turn."""
+    firsts = session.execute(_first_pending(*JobKind)).one()
+    return [kind for kind, first in zip(JobKind, firsts, strict=True) if first is not None]
 
 
 def count_open(session: Session, kind: JobKind, requested_by: float, bulk_too: bool = True) -> int:
@@ -315,8 +323,14 @@ def _first(
 
 
 @cache
-def _first_pending(kind: JobKind) -> Select[int]:
-    return select(_first(Job.id, JobState.PENDING, kind))
+def _first_pending(*kinds: JobKind) -> Select[*tuple[Any, ...]]:
+    return select(*(_first(Job.id, JobState.PENDING, kind) for kind in kinds))
+
+
+@cache
+def _counting_ready(kind: JobKind) -> Select[int]:
+    ready = select(Job.id).where(_ready(kind)).order_by(*_IN_TURN).limit(bindparam("at_most"))
+    return select(func.count()).select_from(ready.subquery())
 
 
 @cache

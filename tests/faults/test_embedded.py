@@ -74,7 +74,7 @@ def test_ctrl_c_while_a_worker_starts_is_quiet(folder, undisturbed, cli, tmp_pat
     for delay in (0, 0.1):
         with Command(tmp_path / "log", "enqueue", folder) as command:
             (worker,) = wait_until(
-                lambda: [pid for pid, line in command.children().items() if b"spawn_main" in line]
+                lambda: [pid for pid, line in command.children().items() if b"tracker" not in line]
             )
             time.sleep(delay)
             os.kill(worker, signal.SIGINT)  # First, or its parent might kill it before it speaks.

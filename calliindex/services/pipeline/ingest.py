@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from calliindex.containers import parse_box
 from calliindex.errors import BadInputError
+from calliindex.imaging.decode import may_be_book
 from calliindex.services.annotations import current, statements
 from calliindex.services.context import Context
 from calliindex.services.pipeline import books
@@ -55,6 +56,7 @@ def prepare(context: Context, location_ids: Sequence[int]) -> Batch:
             .outerjoin(Image, Image.sha256 == Location.sha256)
             .where(Location.id.in_(location_ids))
         ).all()
+        small = originals.get_small(session, {row[1] for row in rows if row[1] and not row[2]})
     batch = Batch(
         context.settings, {location: sha256 for location, sha256, *_ in rows if sha256}, {}, {}, []
     )
@@ -65,7 +67,7 @@ def prepare(context: Context, location_ids: Sequence[int]) -> Batch:
     new = dict.fromkeys(sha256 for sha256 in batch.locations.values() if sha256 not in stored)
     for sha256 in within_budget(new):
         try:
-            batch.decoded[sha256] = _decode(context, sha256, said[sha256])
+            batch.decoded[sha256] = _decode(context, sha256, small.get(sha256), said[sha256])
         except BadInputError as error:
             batch.faults[sha256] = str(error)
     left = new.keys() - batch.decoded.keys() - batch.faults.keys()
@@ -75,10 +77,12 @@ def prepare(context: Context, location_ids: Sequence[int]) -> Batch:
     return batch
 
 
-def _decode(context: Context, sha256: str, said: Sequence[dict[str, Any]]) -> Decoded:
-    if contents := survey(context, sha256):
+def _decode(
+    context: Context, sha256: str, data: bytes | None, said: Sequence[dict[str, Any]]
+) -> Decoded:
+    if (data is None or may_be_book(data)) and (contents := survey(context, sha256)):
         return Decoded(contents["size"], contents, None)
-    pixels, size = decode_only_page(context, sha256)
+    pixels, size = decode_only_page(context, sha256, data)
     parts = [part for one in said for part in (one, *one.get("parts", []))]
     styled = [
         parse_box(part["box"]) if "box" in part else None

@@ -55,10 +55,13 @@ def survey(context: Context, sha256: str) -> Contents | None:
 
 
 @within_memory()
-def decode_only_page(context: Context, sha256: str) -> tuple[Pixels, int]:
-    """Also returns the file's size."""
-    with context.database.read() as session:
-        data = originals.get(session, sha256)
+def decode_only_page(
+    context: Context, sha256: str, data: bytes | None = None
+) -> tuple[Pixels, int]:
+    """Also returns the file's size. `data` is its bytes, if they have been read already."""
+    if data is None:
+        with context.database.read() as session:
+            data = originals.get(session, sha256)
     return next(read_pages(data, context.settings)), len(data)
 
 

@@ -7,17 +7,18 @@ from pathlib import Path
 
 from calliindex.store import originals
 
-_get = originals.get
+_get_small = originals.get_small
 
 
-def get(session, sha256):
-    data = _get(session, sha256)
-    if data.endswith(b"crash"):
-        os.kill(os.getpid(), signal.SIGKILL)
-    if data.endswith(b"stall"):
-        Path(os.environ["STALLED_FILE"]).write_text(str(os.getpid()))
-        time.sleep(600)
-    return data
+def get_small(session, hashes):
+    files = _get_small(session, hashes)
+    for data in files.values():
+        if data.endswith(b"crash"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        if data.endswith(b"stall"):
+            Path(os.environ["STALLED_FILE"]).write_text(str(os.getpid()))
+            time.sleep(600)
+    return files
 
 
-originals.get = get
+originals.get_small = get_small
