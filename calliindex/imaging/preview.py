@@ -16,8 +16,12 @@ _LONGEST_JPEG_SIDE = 30_000
 def shrink(pixels: Pixels, scale: float) -> Pixels:
     if scale >= 1:
         return pixels
-    size = (max(1, round(pixels.shape[1] * scale)), max(1, round(pixels.shape[0] * scale)))
+    size = _scaled_size(pixels, scale)
     return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def _scaled_size(pixels: Pixels, scale: float) -> tuple[int, int]:
+    return max(1, round(pixels.shape[1] * scale)), max(1, round(pixels.shape[0] * scale))
 
 
 def preview_scale(pixels: Pixels) -> float:
@@ -29,7 +33,13 @@ def preview_scale(pixels: Pixels) -> float:
 
 
 def make_preview(pixels: Pixels) -> bytes:
-    return to_jpeg(shrink(pixels, preview_scale(pixels)))
+    """Averaged by a whole factor and then interpolated, which is far quicker than `shrink`."""
+    scale, (height, width) = preview_scale(pixels), pixels.shape[:2]
+    if scale < 1:
+        size, step = _scaled_size(pixels, scale), min(int(1 / scale), height, width)
+        blocks = shrink(pixels[: height - height % step, : width - width % step], 1 / step)
+        pixels = np.asarray(cv2.resize(blocks, size, interpolation=cv2.INTER_LINEAR), np.uint8)
+    return to_jpeg(pixels)
 
 
 def to_jpeg(pixels: Pixels) -> bytes:

@@ -20,9 +20,9 @@ from calliindex.store.locations import ITS_JOB
 from calliindex.store.models import Image, Job, Location, Page
 from calliindex.vocabulary import JobState
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = (0.05, 1)
+_POLL_SECONDS_A_JOB = 0.0005  # Counting a long queue often would take time from the workers.
 _SWEEP_SECONDS = 0.5
-_LONG_QUEUE = 500  # Counting one often would take time from the workers.
 _OUTAGE_SECONDS = 120
 
 Result = TypeVar("Result")
@@ -106,7 +106,8 @@ class Dispatcher:
                     next_sweep = time.monotonic() + _SWEEP_SECONDS
                     self._patiently(partial(self._sweep, tend, left))
                 advance(title, total - left, total)
-                time.sleep(_POLL_SECONDS if left < _LONG_QUEUE else _SWEEP_SECONDS * 2)
+                shortest, longest = _POLL_SECONDS
+                time.sleep(min(longest, max(shortest, left * _POLL_SECONDS_A_JOB)))
 
     def _patiently(self, step: Callable[[], Result]) -> Result:
         """Sit out a server's restart, as Celery's workers do."""

@@ -107,7 +107,7 @@ def _ready_to_fork(database: Database) -> bool:
     if sys.platform != "linux":
         return False
     try:
-        if len(os.listdir("/proc/self/task")) > 1:
+        if len(list(Path("/proc/self/task").iterdir())) > 1:
             return False
         database.close()  # It connects again when it is next used.
         held = {os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()}
@@ -167,6 +167,7 @@ def _work(settings: Settings, name: str, report: Connection) -> None:
         limit_threads()
         threading.Thread(target=_die_with_parent, daemon=True).start()
         context = Context.connect(settings)
+        gc.freeze()  # The libraries stay for good, so no collection need walk them.
         while True:
             if not any(run_batch(context, kind, name) for kind in _kinds_in_turn(context)):
                 time.sleep(_IDLE_SECONDS)

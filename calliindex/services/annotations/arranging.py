@@ -32,7 +32,6 @@ def arrange(session: Session, pages: Sequence[PageRows], stale: Stale) -> None:
             rows.regions.remove(region)
             session.delete(region)
     features.discard(session, moved)
-    session.flush()
 
 
 def _place_characters(session: Session, rows: PageRows, stale: Stale) -> list[int]:

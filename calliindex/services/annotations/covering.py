@@ -84,7 +84,7 @@ def _set_styles(
     for one, (said, is_alone) in styles.items():
         style, opinion = said.value if said else None, opinions.get(one.id)
         is_disputed = bool(opinion and opinion[0] != style and opinion[1] >= _FIRM)
-        one.disputed_as, one.disputed_by = opinion if opinion and is_disputed else (None, None)
+        other, firmness = opinion if opinion and is_disputed else (None, None)
         is_example = bool(style) and one.is_encoded and (is_alone or not is_disputed)
         is_altered = style != one.style or wholes[one.image_id].is_in_another_work
         if style != one.style or (is_altered and not style):
@@ -96,7 +96,7 @@ def _set_styles(
         if not is_example and (one.is_example or one.point_count):
             demoted.append(one.id)
             one.point_count = 0
-        one.style, one.is_example = style, is_example
+        one.assign(style=style, is_example=is_example, disputed_as=other, disputed_by=firmness)
     features.discard(session, demoted, _OF_EXAMPLES)
 
 
@@ -154,8 +154,8 @@ def _set_hands(
         )
         if is_changed and (one.writer_id or writers[one]):
             stale.unenrolled.add(one.page_id)
-        one.writer_id, one.text = writers[one], texts[one]
-    rows.page.misfit = misfit
+        one.assign(writer_id=writers[one], text=texts[one])
+    rows.page.assign(misfit=misfit)
 
 
 def _opinions(session: Session, character_ids: Sequence[int]) -> dict[int, tuple[str, float]]:

@@ -16,6 +16,8 @@ from calliindex.store.models import Annotation, Character, Ending, Label, Origin
 from calliindex.store.sql import Now, chunked
 from calliindex.vocabulary import METADATA, Field, date_in
 
+_NOTHING = Annotation(origin=Origin.FOLDER.value)
+
 
 def lock_labels(session: Session, image_ids: Collection[int]) -> Sequence[Label]:
     """Do this before changing anything of an image: its annotations, pages or characters."""
@@ -89,13 +91,13 @@ def _arrange_annotated(
     page_ids = {*session.scalars(annotated.distinct()), *stale.rearranged} & chosen
     for chunk in load_pages(session, [id_ for id_ in page_ids if id_]):
         arrange(session, chunk, stale)
+        session.flush()
 
 
 def _derive(label: Label, said: dict[str, Annotation], page_ids: list[int], stale: Stale) -> bool:
     """Returns whether the image has gone to another work."""
-    nothing = Annotation(origin=Origin.FOLDER.value)
     style, writer, text, work = (
-        said.get(field, nothing) for field in (Field.STYLE, Field.WRITER, Field.TEXT, Field.WORK)
+        said.get(field, _NOTHING) for field in (Field.STYLE, Field.WRITER, Field.TEXT, Field.WORK)
     )
     if label.style != style.value:
         stale.predictions.add(label.image_id)
@@ -104,14 +106,14 @@ def _derive(label: Label, said: dict[str, Annotation], page_ids: list[int], stal
     has_moved = label.work_id != work.work_id
     if has_moved:
         stale.works.update(filter(None, (label.work_id, work.work_id)))
-    label.style, label.origin, label.character = style.value, style.origin, text.value
-    label.writer_id, label.work_id = writer.writer_id, work.work_id
-    label.fields = {
+    fields = {
         field.removeprefix(METADATA): one.value
         for field, one in said.items()
         if field.startswith(METADATA) and one.value is not None
     }
-    label.date = date_in(label.fields)
+    label.assign(style=style.value, origin=style.origin, character=text.value)
+    label.assign(writer_id=writer.writer_id, work_id=work.work_id)
+    label.assign(fields=fields, date=date_in(fields))
     return has_moved
 
 

@@ -12,6 +12,12 @@ from calliindex.store.sql import chunked
 
 _PAGES_AT_ONCE = 64  # Bounds the memory that a book takes.
 
+_BLANK = {
+    column.key: getattr(column.default, "arg", None)
+    for column in Character.__table__.columns
+    if column.default is not None or column.nullable
+}
+
 Row = Page | Region | Character
 
 
@@ -41,7 +47,8 @@ class PageRows:
     """By `target_key`, ended ones too."""
 
     def said_of(self, target: Row) -> dict[str, Annotation]:
-        return firmest(self.annotations.get(target_key(target), ()))
+        said = self.annotations and self.annotations.get(target_key(target))
+        return firmest(said) if said else {}
 
     def has_history(self, target: Row) -> bool:
         return target_key(target) in self.annotations
@@ -50,6 +57,7 @@ class PageRows:
         """It is absent until it has been found or drawn, and the page is arranged."""
         page = self.page
         one = Character(image_id=page.image_id, page_id=page.id, page=page.number)
+        vars(one).update(_BLANK)  # As a flush would leave it, and quicker than setting each.
         session.add(one)
         self.characters.append(one)
         return one

@@ -31,8 +31,9 @@ from calliindex.services.pipeline.pages import IS_BOOK, decoders, fitted
 from calliindex.services.pipeline.staleness import Stale
 from calliindex.settings import Settings
 from calliindex.store import features
-from calliindex.store.models import Character, Feature, Image, Label, Model, Page
+from calliindex.store.models import Character, Feature, Image, Label, Line, Model, Page, Region
 from calliindex.store.queue import DEFERRED, Outcome
+from calliindex.store.sql import give_ids
 from calliindex.vocabulary import Field, JobState, Layout, Role, StyleMethod
 
 _PREVIEW_ABOVE_PIXELS = 1_000_000
@@ -177,7 +178,8 @@ def store_pages(session: Session, described: Mapping[int, Described], settings: 
     for chunk in load_pages(session, list(described)):
         for rows in chunk:
             _store_found(session, rows, described[rows.page.id], stale)
-        session.flush()
+        for model in (Region, Line, Character):
+            give_ids(session, model)
         arrange(session, chunk, stale)
         present = [(rows, one) for rows in chunk for one in rows.characters if one.is_present]
         held = features.models_held(session, [one.id for _, one in present])
@@ -196,8 +198,8 @@ def store_pages(session: Session, described: Mapping[int, Described], settings: 
             made = described[rows.page.id].features.get(one.box, {})
             new = _note_features(rows.page, one, held[one.id], made, model_ids, settings, stale)
             new_rows |= {(one.id, model_ids[name]): data for name, data in new.items()}
-        features.put(session, new_rows)
         session.flush()
+        features.put(session, new_rows)
     return stale
 
 

@@ -47,3 +47,9 @@ class Base(DeclarativeBase):
         }
     )
     type_annotation_map: ClassVar = {str: Text, float: Double, dict[str, Any]: JSON}
+
+    def assign(self, **values: Any) -> None:
+        """Set only those that differ. Setting even an equal value makes work for the next flush."""
+        for name, value in values.items():
+            if getattr(self, name) != value:
+                setattr(self, name, value)

@@ -87,7 +87,7 @@ class Character(Base):
     found_position: Mapped[int | None]
     found_role: Mapped[str] = mapped_column(default=Role.MAIN.value)
     """The finder's. A character that a person drew has no such box."""
-    has_displaced: Mapped[bool] = mapped_column(server_default=false())
+    has_displaced: Mapped[bool] = mapped_column(default=False, server_default=false())
     """Whether other boxes of the finder's gave way to it, because it was annotated."""
 
     is_present: Mapped[bool] = mapped_column(default=False)
