@@ -22,6 +22,7 @@ def store_segmentation(session: Session, rows: PageRows, found: Segmentation) ->
     # A corrected text has shown that what was taken for one character is several.
     is_opened = page.found_by is None and found.is_cut and not page.is_cut
     page.width, page.height, page.is_cut = found.width, found.height, found.is_cut
+    page.turn = found.turn
     regions = _regions(session, rows, found.regions)
     lines = _lines(rows, list(zip(regions, found.regions, strict=True)))
     session.add_all(lines)
@@ -109,6 +110,11 @@ def _characters(
     for place, one in enumerate(loose):
         if place not in matched:
             one.found_box = one.found_position = one.line = None
+
+
+def coinciding(new: Sequence[Box], old: Sequence[Box]) -> NDArray[np.bool_]:
+    """(new, old): whether two boxes are around one thing, however tightly each is drawn."""
+    return _shares(new, old, of_smaller=True) > _COVERED
 
 
 def _pair(new: Sequence[Box], old: Sequence[Box]) -> dict[int, int]:

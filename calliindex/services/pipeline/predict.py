@@ -13,24 +13,34 @@ from sqlalchemy.orm import Session
 from calliindex.services.annotations import current
 from calliindex.services.context import Context
 from calliindex.services.indexes.examples import WORK, StoredExamples, open_examples
+from calliindex.services.pipeline.backlog import outdated_pages
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import encoding_from
 from calliindex.store import changes, queue
 from calliindex.store.changes import Consumer
 from calliindex.store.features import by_model
 from calliindex.store.job_kinds import JobKind
-from calliindex.store.models import Character, Feature, ImagePrediction, Label, Prediction, Task
+from calliindex.store.models import (
+    Character,
+    Feature,
+    ImagePrediction,
+    Label,
+    Page,
+    Prediction,
+    Task,
+)
 from calliindex.store.queue import Outcome
 from calliindex.store.sql import chunked
 from calliindex.style import fusion
 from calliindex.style.published.vote import Verdict
-from calliindex.style.summary import Summary, combine
+from calliindex.style.summary import Summary, combine, combine_by_role
 
 _CHARACTERS_A_BATCH = 10_000
 """To predict, and again to sum up: a few seconds and a few megabytes."""
 _IMAGES_A_BATCH = 2000
 _IS_UNLABELLED = and_(Character.is_encoded, Character.style.is_(None))
-_ITS_STYLE = and_(Prediction.character_id == Character.id, Prediction.task == Task.STYLE.value)
+ITS_STYLE = and_(Prediction.character_id == Character.id, Prediction.task == Task.STYLE.value)
+STORED_VERDICT = (Character.style, Prediction.value, Prediction.confidence, Prediction.scores)
 
 
 @dataclass(frozen=True)
@@ -43,11 +53,20 @@ class Batch:
     """The images of those characters, and the ones that the changes named."""
     summaries: dict[int, Summary | None]
     """For some of these. One that has a style of its own needs none."""
+    earlier_models: dict[int, str]
+    """For those whose sum still rests on an earlier encoder's predictions."""
 
 
 def model_name() -> str:
     """Names `auto`, for the record of a prediction."""
     return f"{embedding_version()} fusion-{fusion.VERSION}"
+
+
+def stored_verdict(row: Any) -> Verdict:
+    """From the columns of `STORED_VERDICT`: the label, or else the prediction, if there is one."""
+    if row.style:
+        return Verdict(row.style, 1.0, {row.style: 1.0})
+    return Verdict(row.value, row.confidence or 0.0, row.scores or {})
 
 
 def prepare(context: Context, _: Sequence[int] = ()) -> Batch:
@@ -64,8 +83,15 @@ def prepare(context: Context, _: Sequence[int] = ()) -> Batch:
         touched = list(dict.fromkeys([*images.values(), *(row.image_id for row in rows)]))
         made = Counter(row.image_id for row in rows)
         summaries = _sum_up(session, touched[:_IMAGES_A_BATCH], verdicts, made)
+        is_behind = outdated_pages(context.settings).where(
+            Page.image_id == ImagePrediction.image_id
+        )
+        earlier = select(ImagePrediction.image_id, ImagePrediction.model).where(
+            ImagePrediction.image_id.in_(summaries), is_behind.exists()
+        )
+        models = dict(session.execute(earlier).all())
     is_all = has_room and len(wanted) < _CHARACTERS_A_BATCH and len(images) < _IMAGES_A_BATCH
-    return Batch([*characters, *images], is_all, verdicts, set(touched), summaries)
+    return Batch([*characters, *images], is_all, verdicts, set(touched), summaries, models)
 
 
 def save(session: Session, batch: Batch) -> dict[int, Outcome]:
@@ -74,7 +100,11 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
         present = [label.image_id for label in current.lock_labels(session, ids)]
         summed = {id_: batch.summaries[id_] for id_ in present if id_ in batch.summaries}
         connection.execute(delete(ImagePrediction).where(ImagePrediction.image_id.in_(summed)))
-        if rows := [_image_row(id_, summary) for id_, summary in summed.items() if summary]:
+        if rows := [
+            _image_row(id_, summary, batch.earlier_models.get(id_, model_name()))
+            for id_, summary in summed.items()
+            if summary
+        ]:
             connection.execute(insert(ImagePrediction), rows)
     for ids in chunked(list(batch.verdicts)):
         connection.execute(delete(Prediction).where(Prediction.character_id.in_(ids)))
@@ -91,7 +121,7 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
 
 def _is_unpredicted() -> ColumnElement[bool]:
     has_features = exists().where(by_model(embedding_version()))
-    return and_(_IS_UNLABELLED, ~exists().where(_ITS_STYLE), has_features)
+    return and_(_IS_UNLABELLED, ~exists().where(ITS_STYLE), has_features)
 
 
 def _unlabelled(session: Session, character_ids: Sequence[int]) -> list[Any]:
@@ -137,29 +167,22 @@ def _sum_up(
     before = accumulate((sizes[id_] for id_ in order), initial=0)
     chosen = [id_ for id_, total in zip(order, before, strict=False) if total < _CHARACTERS_A_BATCH]
     summaries |= dict.fromkeys(chosen, combine([]))
-    stored = (Prediction.value, Prediction.confidence, Prediction.scores)
     rows = session.execute(
-        select(Character.id, Character.image_id, Character.is_main, Character.style, *stored)
-        .outerjoin(Prediction, _ITS_STYLE)
+        select(Character.id, Character.image_id, Character.role, *STORED_VERDICT)
+        .outerjoin(Prediction, ITS_STYLE)
         .where(Character.image_id.in_(chosen), Character.is_encoded)
         .order_by(Character.image_id, Character.page, Character.position)
     )
     for image_id, own in groupby(rows, lambda row: row.image_id):
-        by_role: dict[bool, list[Verdict]] = {True: [], False: []}
-        for row in own:
-            if row.style:
-                by_role[row.is_main].append(Verdict(row.style, 1.0, {row.style: 1.0}))
-            elif row.id in verdicts:
-                by_role[row.is_main].append(verdicts[row.id])
-            elif row.scores:
-                by_role[row.is_main].append(Verdict(row.value, row.confidence, row.scores))
-        summaries[image_id] = combine(by_role[True], captions=by_role[False])
+        summaries[image_id] = combine_by_role(
+            (row.role, verdicts.get(row.id) or stored_verdict(row)) for row in own
+        )
     return summaries
 
 
-def _image_row(image_id: int, summary: Summary) -> dict[str, Any]:
+def _image_row(image_id: int, summary: Summary, model: str) -> dict[str, Any]:
     second, first = sorted([0.0, 0.0, *summary.scores.values()])[-2:]
-    return {"image_id": image_id, "margin": first - second, "model": model_name()} | vars(summary)
+    return {"image_id": image_id, "margin": first - second, "model": model} | vars(summary)
 
 
 def _character_row(character_id: int, verdict: Verdict) -> dict[str, Any]:
