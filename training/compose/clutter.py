@@ -31,6 +31,18 @@ def stamp(sheet: Sheet, stock: Stock, height: int) -> None:
     sheet.marks.append(Mark((x, y, width, height), is_stamp=True))
 
 
+def correction(sheet: Sheet, dice: Dice) -> None:
+    """A teacher's ring, box or stroke in red, under the ink."""
+    layer, (height, width) = sheet.layer(), sheet.shape
+    start, end = ((dice.randrange(width), dice.randrange(height)) for _ in range(2))
+    thickness = 1 + int(min(max(sheet.shape), 150) * dice.uniform(0.01, 0.07))
+    if dice.chance(0.35):
+        cv2.circle(layer, start, dice.randint(3, 3 + max(sheet.shape) // 3), 255, thickness)
+    else:
+        (cv2.rectangle if dice.chance(0.6) else cv2.line)(layer, start, end, 255, thickness)
+    sheet.planes += as_cover(layer) * (red(dice)[:, None, None] - sheet.planes).clip(max=0)
+
+
 def mount(sheet: Sheet, stock: Stock, most_margin: int) -> None:
     """Cover the edges that hold no writing with a mount, a scanner's bed or a frame line."""
     dice, (height, width) = stock.dice, sheet.shape

@@ -55,8 +55,8 @@ def page(stock: Stock, side: int, sizes: Sizes, dark_share: float = 0.3) -> Scen
 def single(stock: Stock, hand: Hand | None = None) -> Scene:
     """One character, cropped tightly or loosely. It is the first mark."""
     dice, hand = stock.dice, hand or stock.hand()
-    looseness = dice.choices((0.0, 0.2, 0.6, 2.0), (0.2, 0.47, 0.25, 0.08))[0]
-    glyph = stock.glyph(hand, dice.scale(30, 170 / (1 + looseness / 2)), dice.gauss(0, 0.03))
+    looseness = dice.choices((0.0, 0.2, 0.6, 2.0, 8.0), (0.2, 0.45, 0.23, 0.07, 0.05))[0]
+    glyph = stock.glyph(hand, dice.scale(28, 170 / (1 + looseness / 2)), dice.gauss(0, 0.03))
     (height, width), size = glyph.shape, max(glyph.shape)
     squared = dice.chance(0.4 * (looseness > 0))
     spare = [(size - side) // 2 * squared for side in (width, height)] * 2
@@ -81,7 +81,9 @@ def single(stock: Stock, hand: Hand | None = None) -> Scene:
         ageing.damage(sheet, dice)
     if is_mounted:
         clutter.mount(sheet, stock, int(size * looseness * 0.7))
-    if dice.chance(0.13):
+    if dice.chance(0.07) and np.ptp(sheet.ink) < 50 and not sheet.is_dark:
+        clutter.correction(sheet, dice)
+    if dice.chance(0.1):
         clutter.stamp(sheet, stock, int(size * dice.uniform(0.3, 1.1)) + 2)
     return _bordered(Scene(ageing.photographed(sheet, dice), sheet.marks), dice)
 

@@ -23,6 +23,9 @@ _STYLE_SHARES = {
     "print": 0.07,
     PEN: 0.16,
 }
+_SIMPLE = "一一一一一一一二二三三十人八之小上下川心"
+_SIMPLE_SHARE = 0.07
+"""Text is full of these, and they are the ones most like rules and specks."""
 _FREEDOM = {"cursive": 0.2, "semi-cursive": 0.13, PEN: 0.1, "print": 0.0}
 
 
@@ -45,6 +48,8 @@ class Stock:
         for number, (label, split) in enumerate(zip(labels, sheets.split.tolist(), strict=True)):
             if split == "train":
                 by_hand[label].append(number)
+        characters = np.where(sheets.split == "train", sheets.character, "")
+        self._simple = [at for one in _SIMPLE for at in np.flatnonzero(characters == one).tolist()]
         self._hands = defaultdict(list)
         for (style, *_), glyphs in by_hand.items():
             self._hands[style] += [glyphs] * math.ceil(len(glyphs) ** 0.5 / 3)
@@ -63,7 +68,8 @@ class Stock:
 
     def glyph(self, hand: Hand, size: float, turn: float = 0.0) -> NDArray[np.uint8]:
         """One of the hand's glyphs, cropped to its ink and at most about `size` across."""
-        ink = self._sheets.inks(self.dice.choice(hand.glyphs))
+        is_simple = len(hand.glyphs) > 1 and self._simple and self.dice.chance(_SIMPLE_SHARE)
+        ink = self._sheets.inks(self.dice.choice(self._simple if is_simple else hand.glyphs))
         if hand.weight:
             change = cv2.dilate if hand.weight > 0 else cv2.erode
             changed = change(ink, np.ones((3, 3), np.uint8), iterations=abs(hand.weight))

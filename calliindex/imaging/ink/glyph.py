@@ -95,11 +95,19 @@ def _glyph(cover: Cover, window: Box, turn: float) -> Glyph | None:
     if max(w * across, h * down) < _SMALLEST_CHARACTER:
         return None
     ink = draw_glyph(cover[y : y + h, x : x + w], w * across, h * down)
-    if ink.max() <= 127:  # A hairline fades as it is smoothed.
+    if ink.max() <= 127 or _is_blot(ink):  # A hairline fades as it is smoothed.
         return None
     left, top = math.floor(x * across), math.floor(y * down)
     right, bottom = math.ceil((x + w) * across), math.ceil((y + h) * down)
     return Glyph((window[0] + left, window[1] + top, right - left, bottom - top), turned(ink, turn))
+
+
+def _is_blot(ink: Cover) -> bool:
+    """No character, however heavy, fills nearly all of its convex hull and half of its square."""
+    mask = (ink > 127).view(np.uint8)
+    area = cv2.countNonZero(mask)
+    is_large = area > 0.5 * (GLYPH_SIZE - 2 * MARGIN) ** 2
+    return is_large and area > 0.93 * cv2.contourArea(cv2.convexHull(np.argwhere(mask).astype("i4")))
 
 
 def _extent(cover: Cover) -> Box:
