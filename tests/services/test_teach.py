@@ -21,6 +21,7 @@ from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import encoding_from
 from calliindex.services.pipeline.staleness import Stale
 from calliindex.services.queries.recogniser import Recogniser
+from calliindex.services.pipeline.staleness import Stale
 from calliindex.settings import Settings
 from calliindex.store.features import by_model
 from calliindex.store.job_kinds import JobKind
@@ -131,6 +132,7 @@ def test_stored_predictions_equal_fresh_ones_after_any_changes(original, changes
     with copy_of(original) as context, pytest.MonkeyPatch.context() as patch:
         patch.setattr(teach, "_CHANGES_A_BATCH", batch)
         patch.setattr(predict, "_CHARACTERS_A_BATCH", batch)
+        patch.setattr(Stale, "promoted", lambda *_: None)  # SIFT is slow, and sways no prediction.
         for what, names, jobs in changes:
             names = [name for name in names if name in images]
             if what == "delete":
