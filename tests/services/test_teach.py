@@ -21,7 +21,6 @@ from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import encoding_from
 from calliindex.services.pipeline.staleness import Stale
 from calliindex.services.queries.recogniser import Recogniser
-from calliindex.services.pipeline.staleness import Stale
 from calliindex.settings import Settings
 from calliindex.store.features import by_model
 from calliindex.store.job_kinds import JobKind
