@@ -131,6 +131,7 @@ def test_stored_predictions_equal_fresh_ones_after_any_changes(original, changes
     with copy_of(original) as context, pytest.MonkeyPatch.context() as patch:
         patch.setattr(teach, "_CHANGES_A_BATCH", batch)
         patch.setattr(predict, "_CHARACTERS_A_BATCH", batch)
+        patch.setattr(Stale, "promoted", lambda *_: None)  # SIFT is slow, and sways no prediction.
         for what, names, jobs in changes:
             names = [name for name in names if name in images]
             if what == "delete":
