@@ -15,7 +15,7 @@ import numpy as np
 from calliindex.benchmarks import sheets
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.detect import detect, glance
-from calliindex.imaging.ink.glyph import Glyph, find_ink, find_inks
+from calliindex.imaging.ink import Glyph, find_ink, find_inks
 from calliindex.imaging.segment import segment
 from calliindex.networks.resize import resized
 from calliindex.vocabulary import Layout, Role
@@ -39,6 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("--pictures", type=Path, nargs="+", required=True, help=pictures.__doc__)
     add("--pages", type=Path, required=True, help="a folder of pages with their labels.csv")
     add("--scenes", type=int, default=10_000, help="how many glyphs to put on rough grounds")
+    add("--only", nargs="+", choices=["pages", "pictures", "scenes"])
     add("--out", type=Path, required=True, help="a folder")
     options = parser.parse_args(arguments)
     glyphs = sheets.read(options.glyphs)
@@ -49,7 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         "pictures": _in_pictures(options.pictures, stock.dice),
         "scenes": _in_scenes(glyphs, stock, options.scenes),
     }
-    for name, found in harvests.items():
+    for name in options.only or harvests:
+        found = harvests[name]
         inks, rows = zip(*((glyph.ink, row) for glyph, row in found if glyph), strict=True)
         sheets.write(options.out / f"found-in-{name}.tif", inks, rows)
 
@@ -73,8 +75,7 @@ def _in_pictures(folders: Iterable[Path], dice: Dice) -> Iterator[Found]:
     """Whatever the finder boxes, and the ink of the whole and of some parts."""
     for split in ("train", "validation"):
         labels = "", "not-writing", "", split
-        for path in pictures.listed(folders, set_aside=split == "validation"):
-            pixels = pictures.rgb(path)
+        for pixels in _varied(pictures.listed(folders, set_aside=split == "validation"), dice):
             boxes = detect(pixels, glance(pixels)).listed()
             boxes = dice.sample(boxes, min(len(boxes), _MOST_OF_A_PICTURE))
             for _ in range(4):
@@ -82,6 +83,14 @@ def _in_pictures(folders: Iterable[Path], dice: Dice) -> Iterator[Found]:
                 y, x = (dice.randint(0, extent - side) for extent in pixels.shape[:2])
                 boxes.append((x, y, side, side))
             yield from ((glyph, labels) for glyph in [find_ink(pixels), *find_inks(pixels, boxes)])
+
+
+def _varied(paths: Iterable[Path], dice: Dice) -> Iterator[Pixels]:
+    """Each picture, and then again on its side, in grey and at another size."""
+    for pixels in map(pictures.rgb, paths):
+        yield pixels
+        scale, grey = dice.scale(0.4, 1.2), cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).T
+        yield resized(np.array(grey, np.uint8), *(round(side * scale) for side in grey.shape[::-1]))
 
 
 def _in_scenes(glyphs: sheets.Sheets, stock: Stock, count: int) -> Iterator[Found]:

@@ -12,7 +12,7 @@ from typing import TypeVar
 from calliindex.benchmarks.scratch import scratch_settings
 from calliindex.errors import BadInputError, CalliindexError
 from calliindex.imaging.decode import Pixels, decode
-from calliindex.imaging.ink.glyph import Glyph, find_ink
+from calliindex.imaging.ink import Glyph, find_ink
 from calliindex.progress import track
 from calliindex.settings import load_settings
 from calliindex.sources.base import Labels

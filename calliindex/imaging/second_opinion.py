@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from calliindex.imaging.detect import Candidates
 from calliindex.imaging.layout.neighbours import nearest
@@ -44,8 +43,12 @@ def are_writing(found: Candidates, opinions: Opinions) -> NDArray[np.bool_]:
 
 def belief(scores: NDArray[np.float32], opinions: Opinions) -> Table:
     """The probability that each box holds a character, from both networks."""
-    writing = logit(opinions.writing.astype(float).clip(1e-4, 1 - 1e-4))
-    return np.asarray(expit(0.7 * writing + 2 * logit(scores) - 0.5))
+    odds = 0.6 * _odds(opinions.writing) ** 0.7 * _odds(scores) ** 2
+    return odds / (1 + odds)
+
+
+def _odds(chances: NDArray[np.float32]) -> Table:
+    return 1 / (1 - chances.astype(float).clip(1e-4, 1 - 1e-4)) - 1
 
 
 def _neighbours(found: Candidates) -> NDArray[np.intp]:

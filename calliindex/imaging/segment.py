@@ -1,6 +1,6 @@
 """From a picture to its regions, lines and characters, with the glyph network's view of each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import cv2
@@ -11,7 +11,7 @@ from calliindex.containers import Character, Line, Region, Segmentation, around
 from calliindex.imaging import second_opinion
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.detect import Candidates, detect, glance
-from calliindex.imaging.ink.glyph import GLYPH_SIZE, MARGIN, Glyph, find_ink, find_inks, turned
+from calliindex.imaging.ink import GLYPH_SIZE, MARGIN, Glyph, find_ink, find_inks, redrawn
 from calliindex.imaging.layout.analysis import Analysis, Marks, analyse
 from calliindex.networks.glyph import Opinions, consult
 from calliindex.vocabulary import Layout, Role
@@ -40,7 +40,7 @@ class _Inked:
     def turned_by(self, degrees: float) -> Self:
         if not degrees:
             return self
-        glyphs = [replace(one, ink=turned(one.ink, degrees)) for one in self.glyphs]
+        glyphs = [redrawn(one, degrees) for one in self.glyphs]
         return type(self)(glyphs, consult([one.ink for one in glyphs]), self.turn + degrees)
 
     def only(self, rows: NDArray[np.intp]) -> Self:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from calliindex.networks import runtime
 
@@ -44,7 +43,7 @@ def look(pixels: NDArray[np.uint8]) -> Sighting:
     """Each peak of a heat map is the centre of a box (Zhou et al., 2019)."""
     maps = runtime.load("finder").run(1, pixels=padded(pixels)[None])[0][0]
     maps = maps[:, : -(-pixels.shape[0] // STRIDE), : -(-pixels.shape[1] // STRIDE)]
-    heat = expit(maps[: TINY + 1])
+    heat = 1 / (1 + np.exp(-maps[: TINY + 1]))
     tops = np.array([cv2.dilate(heat[kind], _AROUND) for kind in (CHARACTER, STAMP)])
     kind, y, x = np.nonzero((heat[:TINY] > _LEAST_SCORE) & (heat[:TINY] == tops))
     sides = np.exp(maps[TINY + 3 :, y, x].T)

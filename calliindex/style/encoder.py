@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from calliindex.imaging.ink.glyph import Glyph
+from calliindex.imaging.ink import Glyph
 from calliindex.networks.glyph import Opinions, consult
 from calliindex.style.encoding import Encoding
 

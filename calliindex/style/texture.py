@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
-from calliindex.imaging.ink.glyph import Glyph
+from calliindex.imaging.ink import Glyph
 from calliindex.style.published.vote import Verdict
 
 SIDE = 64  # pixels at which a glyph is filtered

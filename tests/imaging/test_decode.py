@@ -12,7 +12,7 @@ from PIL import Image, ImageCms
 
 from calliindex.errors import BadInputError
 from calliindex.imaging.decode import decode, decode_pages, extension, media_type
-from calliindex.imaging.ink.glyph import find_ink
+from calliindex.imaging.ink import find_ink
 from tests.imaging.encodings import BILEVEL, COLOUR, GREY, difference, saved, several, tiff, tiff_of
 
 

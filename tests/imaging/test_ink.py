@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from calliindex.imaging.decode import decode
-from calliindex.imaging.ink.glyph import GLYPH_SIZE, find_ink
+from calliindex.imaging.ink import GLYPH_SIZE, find_ink
 
 SIDE = 160
 BLACK, WHITE, RED, TAN = (15, 15, 15), (250, 250, 250), (205, 35, 30), (205, 180, 130)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from calliindex.benchmarks.pages.compose import DESIGNS, VERMILION, Design, compose
 from calliindex.containers import overlap
 from calliindex.imaging.decode import decode
-from calliindex.imaging.ink.glyph import find_ink
+from calliindex.imaging.ink import find_ink
 from calliindex.imaging.page import Cell, Cutting, Role, crop, cut
 from calliindex.vocabulary import Layout
 

@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image, ImageDraw, ImageFont
 
 from calliindex.imaging.decode import decode
-from calliindex.imaging.ink.glyph import Glyph, find_ink
+from calliindex.imaging.ink import Glyph, find_ink
 from calliindex.style import encoder
 from calliindex.vocabulary import STYLES
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from calliindex.imaging.decode import decode
-from calliindex.imaging.ink.glyph import find_ink
+from calliindex.imaging.ink import find_ink
 from calliindex.style import encoder
 from calliindex.style.encoding import Encoding
 from calliindex.style.examples import Examples, quantise

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from calliindex.imaging.ink.glyph import Glyph, find_ink
+from calliindex.imaging.ink import Glyph, find_ink
 from calliindex.style.published.sift import DEFAULT, LITERAL, describe, locate
 from tests.imaging.test_ink import written
 

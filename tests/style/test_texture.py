@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calliindex.imaging.ink.glyph import Glyph
+from calliindex.imaging.ink import Glyph
 from calliindex.style.texture import GRID, ORIENTATIONS, WAVELENGTHS, TextureLibrary, gabor, gist
 
 STEPS = {"level": (1, 0), "upright": (0, 1), "rising": (1, -1), "falling": (1, 1)}

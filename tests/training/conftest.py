@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from calliindex.imaging.decode import decode
-from calliindex.imaging.ink.glyph import find_ink
+from calliindex.imaging.ink import find_ink
 from calliindex.vocabulary import STYLES
 from tests.prerequisites import missing
 

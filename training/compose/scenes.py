@@ -55,11 +55,12 @@ def page(stock: Stock, side: int, sizes: Sizes, dark_share: float = 0.3) -> Scen
 def single(stock: Stock, hand: Hand | None = None) -> Scene:
     """One character, cropped tightly or loosely. It is the first mark."""
     dice, hand = stock.dice, hand or stock.hand()
-    looseness = dice.choices((0.0, 0.2, 0.6, 2.0, 8.0), (0.2, 0.45, 0.23, 0.07, 0.05))[0]
+    looseness = dice.choices((0.0, 0.2, 0.6, 2.0, 8.0), (0.28, 0.44, 0.19, 0.06, 0.03))[0]
     glyph = stock.glyph(hand, dice.scale(28, 170 / (1 + looseness / 2)), dice.gauss(0, 0.03))
     (height, width), size = glyph.shape, max(glyph.shape)
     squared = dice.chance(0.4 * (looseness > 0))
-    spare = [(size - side) // 2 * squared for side in (width, height)] * 2
+    before = [int((size - side) * dice.triangular()) for side in (width, height)]
+    spare = [squared * n for n in (*before, size - width - before[0], size - height - before[1])]
     left, top, right, bottom = (
         min(extra + int(size * looseness * dice.uniform(0.15, 1)), LARGEST_SHEET // 4)
         for extra in spare
@@ -69,7 +70,7 @@ def single(stock: Stock, hand: Hand | None = None) -> Scene:
     sheet.marks.append(put(ink, glyph, (left + width // 2, top + height // 2)))
     if dice.chance(0.06):
         _show_through(sheet, np.roll(ink, dice.randint(0, size), (0, 1)), dice)
-    if dice.chance(0.35):
+    if dice.chance(0.22):
         _paint_rules(sheet, _guides(sheet, size, dice), dice)
     is_mounted = looseness > 0 and dice.chance(0.3)
     for _ in range(dice.randint(1, 3) * dice.chance(0.3 * (not is_mounted))):
@@ -81,7 +82,7 @@ def single(stock: Stock, hand: Hand | None = None) -> Scene:
         ageing.damage(sheet, dice)
     if is_mounted:
         clutter.mount(sheet, stock, int(size * looseness * 0.7))
-    if dice.chance(0.07) and np.ptp(sheet.ink) < 50 and not sheet.is_dark:
+    if dice.chance(0.12) and np.ptp(sheet.ink) < 50 and not sheet.is_dark:
         clutter.correction(sheet, dice)
     if dice.chance(0.1):
         clutter.stamp(sheet, stock, int(size * dice.uniform(0.3, 1.1)) + 2)
@@ -107,7 +108,7 @@ def nothing(stock: Stock, height: int, width: int, pictures: float) -> Scene:
 
 def _bordered(scene: Scene, dice: Dice) -> Scene:
     """Perhaps within a plain border or two, which may leave some sides bare."""
-    for _ in range(dice.choice((1, 1, 2)) * dice.chance(0.22)):
+    for _ in range(dice.choice((1, 1, 2)) * dice.chance(0.16)):
         even = 1 + max(scene.pixels.shape) * dice.scale(0.02, 0.35)
         widths = (
             [even] * 4 if dice.chance(0.6) else [even * dice.choice((0, 0.5, 1)) for _ in "tblr"]

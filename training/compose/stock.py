@@ -23,9 +23,9 @@ _STYLE_SHARES = {
     "print": 0.07,
     PEN: 0.16,
 }
-_SIMPLE = "一一一一一一一二二三三十人八之小上下川心"
-_SIMPLE_SHARE = 0.07
+SIMPLE = "一一一一一一一二二三三十人八之小上下川心"
 """Text is full of these, and they are the ones most like rules and specks."""
+_SIMPLE_SHARE = 0.07
 _FREEDOM = {"cursive": 0.2, "semi-cursive": 0.13, PEN: 0.1, "print": 0.0}
 
 
@@ -40,6 +40,12 @@ class Hand:
     """Pixels added to each side of a stroke."""
 
 
+def _ridges(ink: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The middles of the strokes, so that thinning leaves hairlines and no gaps."""
+    depth = cv2.distanceTransform(ink, cv2.DIST_L2, 3)
+    return np.asarray(ink * (depth >= cv2.dilate(depth, np.ones((3, 3))) - 0.7), np.uint8)
+
+
 class Stock:
     def __init__(self, sheets: Sheets, pictures: Sequence[Pixels], seed: int) -> None:
         self.dice, self._sheets, self._pictures = Dice(seed), sheets, pictures
@@ -49,7 +55,7 @@ class Stock:
             if split == "train":
                 by_hand[label].append(number)
         characters = np.where(sheets.split == "train", sheets.character, "")
-        self._simple = [at for one in _SIMPLE for at in np.flatnonzero(characters == one).tolist()]
+        self._simple = [at for one in SIMPLE for at in np.flatnonzero(characters == one).tolist()]
         self._hands = defaultdict(list)
         for (style, *_), glyphs in by_hand.items():
             self._hands[style] += [glyphs] * math.ceil(len(glyphs) ** 0.5 / 3)
@@ -63,7 +69,7 @@ class Stock:
             dice.choice(self._hands[style]),
             _FREEDOM.get(style, 0.04) * dice.uniform(0.4, 1.3),
             math.exp(dice.gauss(0, 0.11)),
-            dice.choices((-1, 0, 1, 2), (0.17, 0.6, 0.18, 0.05))[0],
+            dice.choices((-2, -1, 0, 1, 2), (0.15, 0.17, 0.48, 0.15, 0.05))[0],
         )
 
     def glyph(self, hand: Hand, size: float, turn: float = 0.0) -> NDArray[np.uint8]:
@@ -73,8 +79,7 @@ class Stock:
         if hand.weight:
             change = cv2.dilate if hand.weight > 0 else cv2.erode
             changed = change(ink, np.ones((3, 3), np.uint8), iterations=abs(hand.weight))
-            if cv2.countNonZero(changed) > 0.5 * cv2.countNonZero(ink):
-                ink = np.asarray(changed, np.uint8)
+            ink = np.asarray(changed, np.uint8) | _ridges(ink)
         if abs(turn) > 0.03:
             rotation = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), -math.degrees(turn), 0.88)
             ink = np.asarray(cv2.warpAffine(ink, rotation, (SIDE, SIDE)), np.uint8)

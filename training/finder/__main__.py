@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from calliindex.benchmarks import sheets
-from calliindex.imaging.ink.glyph import find_ink
+from calliindex.imaging.ink import find_ink
 from training import checkpoint, loop, pictures, real
 from training.compose.scenes import Scene
 from training.compose.sheet import Mark

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from calliindex.benchmarks.sheets import Sheets
 from calliindex.networks.glyph import KINDS
+from training.compose.stock import SIMPLE
 
 UNKNOWN = -1
 
@@ -31,7 +32,7 @@ SHARES = {
     "not-writing": 0.025,
     # `training.harvest` writes these, with the finder and the ink network.
     "found-in-scenes": 0.11,
-    "found-in-pages": 0.06,
+    "found-in-pages": 0.045,
     "found-in-pictures": 0.04,
 }
 FONT_LIKE = ("calligraphers", "fonts", "shuowen")
@@ -39,6 +40,7 @@ FONT_LIKE = ("calligraphers", "fonts", "shuowen")
 _KIND_SHARES = (0.15, 0.15, 0.19, 0.21, 0.19, 0.03, 0.08)
 _FONT_LIKE_TRUST = 0.35
 _PEN_TRUST = 0.15
+_SIMPLE_FAVOUR = 15
 _FEWEST = 6  # Glyphs of a character or a hand.
 
 
@@ -89,6 +91,8 @@ def draw_chances(sheets: Sheets) -> NDArray[np.float64]:
         if (own := sheets.source == source).any():
             _, hand, sizes = np.unique(sheets.hand[own], return_inverse=True, return_counts=True)
             weights = sizes[hand] ** np.where(sheets.hand[own] == "", -0.3, -0.5)
+            if source in FONT_LIKE:
+                weights *= 1 + _SIMPLE_FAVOUR * np.isin(sheets.character[own], list(SIMPLE))
             chances[own] = share * weights / weights.sum()
     return chances / chances.sum()
 

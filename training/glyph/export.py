@@ -68,4 +68,4 @@ def joined(model: onnx.ModelProto, heads: nn.Module, example: Traits) -> onnx.Mo
     links = [(one.name, f"heads/{one.name}") for one in top.graph.input]
     top = onnx.compose.add_prefix(top, "heads/")
     top.ir_version = model.ir_version
-    return onnx.compose.merge_models(model, top, links)
+    return onnx.compose.merge_models(model, top, links, outputs=[o.name for o in top.graph.output])

@@ -9,6 +9,9 @@ from calliindex.networks.ink import SIDE
 from training import graph
 from training.ink.network import InkNetwork
 
+_BENEFIT_OF_DOUBT = 0.3
+"""On whether ink is the character's own, since a lost stroke does more harm than a kept speck."""
+
 
 class _Shipped(InkNetwork):
     def forward(self, pixels: Tensor, hints: Tensor) -> Tensor:
@@ -18,5 +21,6 @@ class _Shipped(InkNetwork):
 def exported(weights: dict[str, Tensor]) -> onnx.ModelProto:
     network = _Shipped()
     network.load_state_dict(weights)
+    network.get_parameter("rule.bias").data[-1] += _BENEFIT_OF_DOUBT
     pixels, hints = np.zeros((2, SIDE, SIDE, 3), np.uint8), np.zeros((2, 4), np.float32)
     return graph.traced(network, {"pixels": pixels, "hints": hints}, ["cover"])

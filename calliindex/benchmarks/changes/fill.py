@@ -97,7 +97,9 @@ def originals(context: Context) -> list[Original]:
         )
     if not rows:
         raise CalliindexError("No image could be copied; give images of one character each.")
-    return [Original(tuple(row[:6]), row[6], encodings[row[4]], points[row[4]]) for row in rows]
+    return [
+        Original(tuple(row[:6]), row[6], encodings[row[4]], points.get(row[4], b"")) for row in rows
+    ]
 
 
 def fill(context: Context, real: Sequence[Original], count: int, labelled: int) -> None:

@@ -16,7 +16,7 @@ from calliindex.benchmarks.pages.compose import Design, compose
 from calliindex.benchmarks.report import Cell, Table
 from calliindex.benchmarks.scratch import COMMAND, environment, peak_megabytes, scratch_settings
 from calliindex.errors import CalliindexError
-from calliindex.imaging.ink.glyph import Glyph
+from calliindex.imaging.ink import Glyph
 from calliindex.settings import Settings
 
 _POLL_SECONDS = 0.02

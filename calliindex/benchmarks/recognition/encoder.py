@@ -15,7 +15,7 @@ from calliindex.benchmarks.dataset import glyphs_of
 from calliindex.benchmarks.recognition.reading import Reading
 from calliindex.benchmarks.report import Cell, Table
 from calliindex.errors import UsageError
-from calliindex.imaging.ink.glyph import Glyph
+from calliindex.imaging.ink import Glyph
 from calliindex.progress import track
 from calliindex.style import encoder
 from calliindex.style.examples import quantise

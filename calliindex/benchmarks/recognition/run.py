@@ -17,7 +17,7 @@ from calliindex.benchmarks.recognition.reading import Reader, Reading, library, 
 from calliindex.benchmarks.report import LinePlot, Report, Table
 from calliindex.benchmarks.style.splits import in_store_order
 from calliindex.errors import CalliindexError, UsageError
-from calliindex.imaging.ink.glyph import Glyph
+from calliindex.imaging.ink import Glyph
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.style.fusion import VERSION
 from calliindex.style.summary import UNCERTAIN_BELOW

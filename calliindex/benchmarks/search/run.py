@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from calliindex.benchmarks.dataset import Sample, map_images
 from calliindex.benchmarks.report import Cell, LinePlot, Report, Table
 from calliindex.errors import CalliindexError, UsageError
-from calliindex.imaging.ink.glyph import find_ink
+from calliindex.imaging.ink import find_ink
 from calliindex.progress import track
 from calliindex.search import ivf
 from calliindex.search.base import DIMENSIONS, SEED, Points

@@ -10,7 +10,7 @@ from calliindex.benchmarks.dataset import Sample, map_images
 from calliindex.benchmarks.report import Report, Table
 from calliindex.benchmarks.search import run as search
 from calliindex.errors import CalliindexError
-from calliindex.imaging.ink.glyph import find_ink
+from calliindex.imaging.ink import find_ink
 from calliindex.search.base import SEED, Points
 from calliindex.search.keyed import KeyedIndex
 from calliindex.search.linear import scan

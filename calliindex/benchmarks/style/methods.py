@@ -12,7 +12,7 @@ from calliindex.benchmarks.dataset import Sample, map_images
 from calliindex.benchmarks.style.choices import Method
 from calliindex.errors import BadInputError
 from calliindex.imaging.decode import decode
-from calliindex.imaging.ink.glyph import Glyph, find_ink
+from calliindex.imaging.ink import Glyph, find_ink
 from calliindex.search.factory import build_index
 from calliindex.settings import Settings
 from calliindex.style.published import sift

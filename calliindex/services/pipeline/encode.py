@@ -11,7 +11,7 @@ from calliindex.containers import Box, Character, Segmentation
 from calliindex.errors import within_memory
 from calliindex.imaging import page
 from calliindex.imaging.decode import Pixels
-from calliindex.imaging.ink.glyph import Glyph, find_ink
+from calliindex.imaging.ink import Glyph, find_ink, find_inks
 from calliindex.imaging.turning import turned
 from calliindex.services.pipeline import outputs
 from calliindex.services.pipeline.find import find, read_pages
@@ -66,7 +66,9 @@ def picture_of(pixels: Pixels, box: Box, is_framed: bool, turn: float) -> Pixels
 
 def inked(pixels: Pixels, box: Box, is_framed: bool, turn: float) -> Character:
     """Its glyph is None if there is no ink in the box."""
-    return Character(box, find_ink(picture_of(pixels, box, is_framed, turn)))
+    return Character(
+        box, find_ink(pixels, turn) if is_framed else find_inks(pixels, [box], turn)[0]
+    )
 
 
 def encode(characters: Sequence[Character], wanted: Iterable[Encoder]) -> None:

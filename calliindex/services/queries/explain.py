@@ -9,7 +9,7 @@ from PIL import Image
 from calliindex.errors import EmptyLibraryError
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.drawing import Mark, Tile, annotate, contact_sheet
-from calliindex.imaging.ink.glyph import Glyph
+from calliindex.imaging.ink import Glyph
 from calliindex.services.catalogue.pictures import character_pixels
 from calliindex.services.context import Context
 from calliindex.services.pipeline.encode import recipe_of

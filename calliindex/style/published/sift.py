@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from calliindex.imaging.ink.glyph import GLYPH_SIZE, Glyph
+from calliindex.imaging.ink import GLYPH_SIZE, Glyph
 
 Points = NDArray[np.uint8]
 """(n, 128) SIFT descriptors."""

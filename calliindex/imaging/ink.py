@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from calliindex.containers import Box
+from calliindex.containers import Box, centre
 from calliindex.imaging.decode import Pixels
+from calliindex.imaging.turning import turned
 from calliindex.networks import ink as network
 
 GLYPH_SIZE = 128
@@ -20,7 +21,8 @@ Cover = NDArray[np.uint8]
 
 _SMALLEST_CHARACTER = 7  # Pixels of the input.
 _LOOK_CLOSER_BELOW = 0.55  # Of the view's side.
-_CLOSER_LOOKS = 2
+_LOOKS = 4
+_ROOM, _MOST_ZOOM = 1.4, 3.5
 _AT_ONCE = 64
 _SPECK = 0.012
 """A piece with less than this share of the ink is a stroke only if it lies among the others."""
@@ -40,14 +42,18 @@ class Glyph:
 def find_ink(pixels: Pixels, turn: float = 0.0) -> Glyph | None:
     """Return the character in a picture of one character, or None when the picture is blank."""
     height, width = pixels.shape[:2]
-    box = 0, 0, width, height
-    for looks_left in range(_CLOSER_LOOKS, -1, -1):
-        [glyph] = find_inks(pixels, [box], turn)
-        if glyph is None or not looks_left:
+    window = 0, 0, width, height
+    for _ in range(_LOOKS):
+        x, y, w, h = window
+        [glyph] = find_inks(pixels[y : y + h, x : x + w], [(0, 0, w, h)], turn)
+        if glyph is None:
+            return None
+        glyph = Glyph((x + glyph.box[0], y + glyph.box[1], *glyph.box[2:]), glyph.ink)
+        if max(glyph.box[2] / w, glyph.box[3] / h) > _LOOK_CLOSER_BELOW:
             break
-        if max(glyph.box[2] / box[2], glyph.box[3] / box[3]) > _LOOK_CLOSER_BELOW:
-            break
-        box = glyph.box
+        # A mere speck of the view may be only part of the character, so close in by steps.
+        side = max(_ROOM * max(glyph.box[2:]), max(w, h) / _MOST_ZOOM)
+        window = _square(centre(glyph.box), side, width, height)
     return glyph
 
 
@@ -75,18 +81,13 @@ def draw_glyph(cover: Cover, width: float, height: float) -> Cover:
     return np.asarray(cv2.addWeighted(smooth, 2.5, smooth, 0, 255 * (0.5 - 2.5 * 0.48)), np.uint8)
 
 
-def turned(ink: Cover, degrees: float) -> Cover:
-    """A drawn glyph turned anticlockwise, and fitted to its square again."""
-    quarters = round(degrees / 90)
-    ink = np.ascontiguousarray(np.rot90(ink, quarters))
-    if rest := degrees - 90 * quarters:
-        room = GLYPH_SIZE // 4
-        rotation = cv2.getRotationMatrix2D((GLYPH_SIZE / 2, GLYPH_SIZE / 2), rest, 1)
-        rotation[:, 2] += room
-        wider = np.asarray(cv2.warpAffine(ink, rotation, (GLYPH_SIZE + 2 * room,) * 2), np.uint8)
-        x, y, w, h = cv2.boundingRect((wider > 127).view(np.uint8))
-        return draw_glyph(wider[y : y + h, x : x + w], w, h) if w else ink
-    return ink
+def redrawn(glyph: Glyph, degrees: float) -> Glyph:
+    """Turned anticlockwise, and fitted to its square again."""
+    ink = turned(glyph.ink, degrees)
+    if degrees % 90:
+        x, y, w, h = cv2.boundingRect((ink > 127).view(np.uint8))
+        ink = draw_glyph(ink[y : y + h, x : x + w], w, h) if w else glyph.ink
+    return Glyph(glyph.box, ink)
 
 
 def _glyph(cover: Cover, window: Box, turn: float) -> Glyph | None:
@@ -99,7 +100,14 @@ def _glyph(cover: Cover, window: Box, turn: float) -> Glyph | None:
         return None
     left, top = math.floor(x * across), math.floor(y * down)
     right, bottom = math.ceil((x + w) * across), math.ceil((y + h) * down)
-    return Glyph((window[0] + left, window[1] + top, right - left, bottom - top), turned(ink, turn))
+    box = window[0] + left, window[1] + top, right - left, bottom - top
+    return redrawn(Glyph(box, ink), turn)
+
+
+def _square(middle: tuple[float, float], side: float, width: int, height: int) -> Box:
+    left, top = (max(0, int(at - side / 2)) for at in middle)
+    right, bottom = (math.ceil(at + side / 2) for at in middle)
+    return left, top, min(width, right) - left, min(height, bottom) - top
 
 
 def _is_blot(ink: Cover) -> bool:
@@ -107,7 +115,7 @@ def _is_blot(ink: Cover) -> bool:
     mask = (ink > 127).view(np.uint8)
     area = cv2.countNonZero(mask)
     is_large = area > 0.5 * (GLYPH_SIZE - 2 * MARGIN) ** 2
-    return is_large and area > 0.93 * cv2.contourArea(cv2.convexHull(np.argwhere(mask).astype("i4")))
+    return is_large and area > 0.9 * cv2.contourArea(cv2.convexHull(np.argwhere(mask).astype("i4")))
 
 
 def _extent(cover: Cover) -> Box:

@@ -1,1 +1,0 @@
-"""Freeing one character of its paper."""
