@@ -45,10 +45,10 @@ def find_ink(pixels: Pixels, turn: float = 0.0) -> Glyph | None:
     window = 0, 0, width, height
     for _ in range(_LOOKS):
         x, y, w, h = window
-        [glyph] = find_inks(pixels[y : y + h, x : x + w], [(0, 0, w, h)], turn)
-        if glyph is None:
-            return None
-        glyph = Glyph((x + glyph.box[0], y + glyph.box[1], *glyph.box[2:]), glyph.ink)
+        [seen] = find_inks(pixels[y : y + h, x : x + w], [(0, 0, w, h)], turn)
+        if seen is None:
+            return _bar(pixels, turn)
+        glyph = Glyph((x + seen.box[0], y + seen.box[1], *seen.box[2:]), seen.ink)
         if max(glyph.box[2] / w, glyph.box[3] / h) > _LOOK_CLOSER_BELOW:
             break
         # A mere speck of the view may be only part of the character, so close in by steps.
@@ -98,10 +98,25 @@ def _glyph(cover: Cover, window: Box, turn: float) -> Glyph | None:
     ink = draw_glyph(cover[y : y + h, x : x + w], w * across, h * down)
     if ink.max() <= 127 or _is_blot(ink):  # A hairline fades as it is smoothed.
         return None
+    return redrawn(Glyph(_scaled((x, y, w, h), window), ink), turn)
+
+
+def _bar(pixels: Pixels, turn: float) -> Glyph | None:
+    """Without a box, the network can take a straight 一 for a rule. A rule reaches the edge."""
+    whole = network.view(pixels, (0, 0, pixels.shape[1], pixels.shape[0])).pixels[..., 1]
+    apart = np.abs(whole - np.median(whole))
+    x, y, w, h = cv2.boundingRect((apart > apart.max() / 2).view(np.uint8))
+    if min(x, y) == 0 or max(x + w, y + h) == network.SIDE or max(w, h) < 2 * min(w, h):
+        return None
+    return find_inks(pixels, [_scaled((x, y, w, h), (0, 0, *pixels.shape[1::-1]))], turn)[0]
+
+
+def _scaled(part: Box, window: Box) -> Box:
+    """From the network's view of a window to the picture's own pixels."""
+    (x, y, w, h), across, down = part, window[2] / network.SIDE, window[3] / network.SIDE
     left, top = math.floor(x * across), math.floor(y * down)
     right, bottom = math.ceil((x + w) * across), math.ceil((y + h) * down)
-    box = window[0] + left, window[1] + top, right - left, bottom - top
-    return redrawn(Glyph(box, ink), turn)
+    return window[0] + left, window[1] + top, right - left, bottom - top
 
 
 def _square(middle: tuple[float, float], side: float, width: int, height: int) -> Box:

@@ -35,7 +35,7 @@ def correction(sheet: Sheet, dice: Dice) -> None:
     """A teacher's ring, box or stroke in red, under the ink."""
     layer, (height, width) = sheet.layer(), sheet.shape
     start, end = ((dice.randrange(width), dice.randrange(height)) for _ in range(2))
-    thickness = 1 + int(min(max(sheet.shape), 150) * dice.uniform(0.01, 0.07))
+    thickness = 1 + int(min(max(sheet.shape), 150) * dice.uniform(0.015, 0.07))
     if dice.chance(0.35):
         cv2.circle(layer, start, dice.randint(3, 3 + max(sheet.shape) // 3), 255, thickness)
     else:

@@ -25,7 +25,7 @@ _STYLE_SHARES = {
 }
 SIMPLE = "一一一一一一一二二三三十人八之小上下川心"
 """Text is full of these, and they are the ones most like rules and specks."""
-_SIMPLE_SHARE = 0.07
+_SIMPLE_SHARE = 0.14
 _FREEDOM = {"cursive": 0.2, "semi-cursive": 0.13, PEN: 0.1, "print": 0.0}
 
 
@@ -38,6 +38,15 @@ class Hand:
     squash: float
     weight: int
     """Pixels added to each side of a stroke."""
+
+
+def _ruler_straight(dice: Dice) -> NDArray[np.uint8]:
+    """One to three level strokes of even width, as a pen writes the first numerals."""
+    ink, width, count = np.zeros((SIDE, SIDE), np.uint8), int(dice.scale(2, 14)), dice.randint(1, 3)
+    for number, y in enumerate(np.linspace(98, dice.randint(25, 60), count, dtype=int).tolist()):
+        reach, rise = dice.randint(28, 48) if number else 54, round(dice.gauss(1, 2))
+        cv2.line(ink, (64 - reach, y + rise), (64 + reach, y - rise), 255, width, cv2.LINE_AA)
+    return ink
 
 
 def _ridges(ink: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -76,6 +85,8 @@ class Stock:
         """One of the hand's glyphs, cropped to its ink and at most about `size` across."""
         is_simple = len(hand.glyphs) > 1 and self._simple and self.dice.chance(_SIMPLE_SHARE)
         ink = self._sheets.inks(self.dice.choice(self._simple if is_simple else hand.glyphs))
+        if is_simple and self.dice.chance(0.55):
+            ink = _ruler_straight(self.dice)
         if hand.weight:
             change = cv2.dilate if hand.weight > 0 else cv2.erode
             changed = change(ink, np.ones((3, 3), np.uint8), iterations=abs(hand.weight))
