@@ -64,7 +64,6 @@ def quantised(
             per_channel=True,
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
-            extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.1},
         )
         return onnx.load(small)
 

@@ -1,20 +1,33 @@
-"""What the glyph network makes of the finder's boxes: which are writing, and which way is up."""
+"""What the glyph network makes of the finder's boxes: which are writing, and which way is up.
 
+Evidence is in log odds. Its weights are rounded from logistic regressions on the training book,
+on pages composed of hands set aside, and on pictures without writing.
+"""
+
+import math
+
+import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from calliindex.imaging.decode import Pixels
 from calliindex.imaging.detect import Candidates
 from calliindex.imaging.layout.neighbours import nearest
 from calliindex.networks.glyph import Opinions, Pose
+from calliindex.networks.resize import resized
 
 Table = NDArray[np.float64]
 
 _TURNED_ABOVE = 5.0
-"""Log odds. The network met turned glyphs about a hundred times as often as a library does."""
+"""The network met turned glyphs about a hundred times as often as a library does."""
 _ALIKE_ERRORS = 0.2
 """The correlation between errors of pose on one page."""
 _OCTAVE = 3.0
 """In finding neighbours, twice the size is as far away as this many characters."""
+_ENOUGH = 7.0
+"""The evidence that a picture's clear characters must bring together; one alone seldom does."""
+_UNSEEN = 0.2
+"""The finder's score for what it did not box."""
 
 
 def quarter_turns(opinions: Opinions) -> int:
@@ -33,26 +46,45 @@ def are_writing(found: Candidates, opinions: Opinions) -> NDArray[np.bool_]:
     is doubted among rubbish. Mirrored writing is taken for show-through."""
     if not len(found):
         return np.zeros(0, bool)
-    near = _neighbours(found)
-    own = belief(found.scores, opinions)
+    near, writing, boxed = _neighbours(found), _log_odds(opinions.writing), _log_odds(found.scores)
+    own = 0.3 * writing + 2 * boxed - 0.6
+    company = 1.8 * np.tanh(own / 2)[near].mean(axis=1)
     mirrored = np.exp(opinions.poses[:, Pose.MIRRORED])
     shows_through = (mirrored[near].mean(axis=1) > 0.45) & (mirrored > 0.05) & (len(found) > 2)
-    kept = (own + own[near].mean(axis=1) > 1) & ~shows_through
-    return kept if (own[kept] > 0.9).sum() >= max(1, 0.1 * len(found)) else kept & False
+    kept = (own + company > 0) & (opinions.writing[near].mean(axis=1) > 0.3) & ~shows_through
+    clear = np.minimum(writing, 3 * boxed + 1)[kept] - 1
+    is_enough = 2 * clear.clip(0).sum() > _ENOUGH + 0.2 * len(found)
+    return np.asarray(kept & is_enough)
 
 
-def belief(scores: NDArray[np.float32], opinions: Opinions) -> Table:
-    """The probability that each box holds a character, from both networks."""
-    odds = 0.6 * _odds(opinions.writing) ** 0.7 * _odds(scores) ** 2
-    return odds / (1 + odds)
+def is_one_character(pixels: Pixels, glanced: Candidates, whole: Opinions) -> bool:
+    """Whether a picture's ink, taken together, is writing.
+
+    A crop is usually small and of two tones, and a painting or a photograph is neither.
+    """
+    if not len(whole.writing):
+        return False
+    boxed = glanced.scores[~glanced.is_stamp].max(initial=_UNSEEN)
+    octaves = min(max(math.log2(max(pixels.shape[:2]) / 128), -1), 1.5)
+    evidence = 0.6 * _log_odds(whole.writing[0]) + 1.6 * _log_odds(boxed) - 1.5 * octaves
+    return bool(evidence > 5 or evidence + 6 * _separability(pixels) > 5)
 
 
-def _odds(chances: NDArray[np.float32]) -> Table:
-    return 1 / (1 - chances.astype(float).clip(1e-4, 1 - 1e-4)) - 1
+def _separability(pixels: Pixels) -> float:
+    """The share of the variance of grey that two tones explain (Otsu, 1979)."""
+    grey = cv2.cvtColor(resized(pixels, 64, 64), cv2.COLOR_RGB2GRAY)
+    light = grey > cv2.threshold(grey, 0, 1, cv2.THRESH_OTSU)[0]
+    if light.all() or not light.any():
+        return 0.0
+    return float(light.var() * (np.mean(grey[light]) - np.mean(grey[~light])) ** 2 / grey.var())
+
+
+def _log_odds(chances: ArrayLike) -> Table:
+    bounded = np.clip(np.asarray(chances, float), 1e-3, 1 - 1e-3)
+    return np.asarray(np.log(bounded / (1 - bounded)))
 
 
 def _neighbours(found: Candidates) -> NDArray[np.intp]:
     """(n, k): each box and the nearest ones of about its size."""
     centres = (found.boxes[:, :2] + found.boxes[:, 2:] / 2) / np.median(found.sides)
-    points = np.column_stack([centres, _OCTAVE * np.log2(found.sides)])
-    return nearest(points)[0]
+    return nearest(np.column_stack([centres, _OCTAVE * np.log2(found.sides)]))[0]

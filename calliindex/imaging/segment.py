@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from calliindex.containers import Character, Line, Region, Segmentation, around
+from calliindex.containers import SAME_THING, Character, Line, Region, Segmentation, around, overlap
 from calliindex.imaging import second_opinion
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.detect import Candidates, detect, glance
@@ -20,7 +20,8 @@ Segmented = tuple[Segmentation, Opinions]
 """The opinions are in the order of the characters."""
 
 _CROP_UP_TO = 512  # Pixels. A glance at anything larger could miss lines of small writing.
-_SURE_STAMP = 0.4
+_MOST_PARTS = 3
+_LIKELY, _SURE_STAMP, _SURE_BOX = 0.35, 0.4, 0.66  # Scores of the finder.
 _DESKEW_FROM = 4  # Degrees. The glyph network is taught to ignore less.
 
 
@@ -53,27 +54,32 @@ def segment(pixels: Pixels, layout: Layout = Layout.AUTO) -> Segmented:
     glanced = glance(pixels)
     if layout == Layout.PAGE:
         return _as_page(pixels, glanced)
-    whole = None
     if max(pixels.shape[:2]) <= _CROP_UP_TO and _shows_one(glanced):
         whole = _whole(pixels)
-        if (whole.opinions.writing > 0.5).any():
+        if second_opinion.is_one_character(pixels, glanced, whole.opinions):
             return _as_character(pixels, whole)
     page = _as_page(pixels, glanced)
-    if len(page[0].characters) > 4:
-        return page
-    whole = whole or _whole(pixels)
-    if _is_better_whole(whole, page, glanced):
-        return _as_character(pixels, whole)
+    if len(page[0].characters) <= _MOST_PARTS:
+        whole = _whole(pixels)
+        is_one = second_opinion.is_one_character(pixels, glanced, whole.opinions)
+        if is_one and _is_better_whole(whole, page, glanced):
+            return _as_character(pixels, whole)
     return page
 
 
 def _shows_one(glanced: Candidates) -> bool:
-    characters = glanced[~glanced.is_stamp & (glanced.scores > 0.35)]
-    return (characters.sides > 0.45 * characters.sides.max(initial=0)).sum() == 1
+    """Perhaps beside much smaller ones, such as a gloss."""
+    sides = glanced.sides[~glanced.is_stamp & (glanced.scores > _LIKELY)]
+    return bool((sides > 0.45 * sides.max(initial=0)).sum() == 1)
 
 
 def _is_better_whole(whole: _Inked, page: Segmented, glanced: Candidates) -> bool:
-    return False
+    """Whether the boxes found are the one character itself, or its parts, as 日 and 月 are of 明."""
+    parts, opinions = page[0].characters, page[1]
+    if not parts or (len(parts) == 1 and overlap(parts[0].box, whole.glyphs[0].box) > SAME_THING):
+        return True
+    is_doubtful = glanced.scores.max(initial=0) < _SURE_BOX
+    return bool(is_doubtful and whole.opinions.legibility[0] > opinions.legibility.min() - 0.03)
 
 
 def _whole(pixels: Pixels) -> _Inked:

@@ -19,6 +19,7 @@ from training.glyph.export import Traits
 _PRINT, _NOT_WRITING, _STANDARD = map(KINDS.index, ("print", "not-writing", "standard"))
 _BIAS_DECAY = 0.01  # The hands set aside are few.
 _WRITING_SHARE = 0.9  # Of what the finder boxes.
+_ILLEGIBLE = 0.3  # A cosine that any blot may reach.
 _SHRINKAGE = 0.15
 
 
@@ -28,14 +29,14 @@ class Heads(nn.Module):
         self.code_points = nn.Buffer(torch.tensor(list(map(ord, alphabet)), dtype=torch.int32))
         self.style_scale = nn.Parameter(torch.ones(()))
         self.style_bias = nn.Parameter(torch.zeros(len(STYLES)))
-        self.writing = nn.Linear(1, 1)
+        self.writing = nn.Linear(2, 1)
         self.hand = nn.Linear(statistics, EMBEDDING_SIZE)
 
     def forward(self, *outputs: Tensor) -> tuple[Tensor, ...]:
         traits = Traits(*outputs)
         return (
             self.styles(traits.kind),
-            self.writing_odds(traits.kind).sigmoid(),
+            self.writing_odds(traits).sigmoid(),
             traits.kind.softmax(1)[:, _PRINT],
             traits.pose.log_softmax(1),
             functional.normalize(self.hand(traits.statistics)),
@@ -50,10 +51,11 @@ class Heads(nn.Module):
         logits[_STANDARD] = kind[:, [_STANDARD, _PRINT]].logsumexp(1)
         return (self.style_scale * torch.stack(logits, 1) + self.style_bias).log_softmax(1)
 
-    def writing_odds(self, kind: Tensor) -> Tensor:
-        odds: Tensor = self.writing(
-            kind[:, :_NOT_WRITING].logsumexp(1, True) - kind[:, _NOT_WRITING:]
-        )
+    def writing_odds(self, traits: Traits) -> Tensor:
+        """A mark that can be read is writing, however simple it is."""
+        by_kind = traits.kind[:, :_NOT_WRITING].logsumexp(1) - traits.kind[:, _NOT_WRITING]
+        by_reading = (traits.likeness - _ILLEGIBLE).clamp(min=0)
+        odds: Tensor = self.writing(torch.stack([by_kind, by_reading], 1))
         return odds[:, 0]
 
     def calibrate(self, traits: Traits, glyphs: Sheets) -> None:
@@ -74,7 +76,7 @@ class Heads(nn.Module):
         )
 
         def writing_loss() -> Tensor:
-            odds, truth = self.writing_odds(traits.kind), is_writing.float()
+            odds, truth = self.writing_odds(traits), is_writing.float()
             return functional.binary_cross_entropy_with_logits(odds, truth, shares, reduction="sum")
 
         _minimise(style_loss, [self.style_scale, self.style_bias])
