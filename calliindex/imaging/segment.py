@@ -7,7 +7,17 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from calliindex.containers import SAME_THING, Character, Line, Region, Segmentation, around, overlap
+from calliindex.containers import (
+    SAME_THING,
+    Character,
+    Line,
+    Region,
+    Segmentation,
+    around,
+    centre,
+    contains,
+    overlap,
+)
 from calliindex.imaging import second_opinion
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.detect import Candidates, detect, glance
@@ -120,7 +130,10 @@ def _as_page(pixels: Pixels, glanced: Candidates) -> Segmented:
         )
         for block in analysis.blocks
     ]
-    regions += [Region(Role.STAMP, box) for box in sorted(stamps.listed(), reverse=True)]
+    for stamp in sorted(stamps.listed(), reverse=True):
+        # From afar, a whole rubbing looks like a stamp cut in white.
+        if sum(contains(stamp, centre(box)) for box in boxes) <= max(4, len(boxes) / 3):
+            regions.append(Region(Role.STAMP, stamp))
     return Segmentation(width, height, True, regions, inked.turn if order else 0.0), inked.opinions
 
 

@@ -108,7 +108,7 @@ SHORTAGES = {
 
 @pytest.mark.parametrize("shortage", SHORTAGES)
 def test_a_shortage_after_decoding_fails_the_file(cli, folder, monkeypatch, shortage):
-    monkeypatch.setattr("calliindex.imaging.page.cut", SHORTAGES[shortage])
+    monkeypatch.setattr("calliindex.imaging.segment.glance", SHORTAGES[shortage])
     assert cli("query", "style", folder / "b.png", "--json").record["error"] == NO_MEMORY
 
 
