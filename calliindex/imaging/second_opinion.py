@@ -18,6 +18,10 @@ from calliindex.networks.resize import resized
 
 Table = NDArray[np.float64]
 
+CROP_UP_TO = 512
+"""Pixels. A glance at anything larger could miss lines of small writing."""
+
+_TWO_TONES = 0.6
 _TURNED_ABOVE = 5.0
 """The network met turned glyphs about a hundred times as often as a library does."""
 _ALIKE_ERRORS = 0.2
@@ -68,6 +72,10 @@ def is_one_character(pixels: Pixels, glanced: Candidates, whole: Opinions) -> bo
     octaves = min(max(math.log2(max(pixels.shape[:2]) / 128), -1), 1.5)
     evidence = 0.6 * _log_odds(whole.writing[0]) + 1.6 * _log_odds(boxed) - 1.5 * octaves
     return bool(evidence > 5 or evidence + 6 * _separability(pixels) > 5)
+
+
+def looks_like_a_crop(pixels: Pixels) -> bool:
+    return max(pixels.shape[:2]) <= CROP_UP_TO and _separability(pixels) > _TWO_TONES
 
 
 def _separability(pixels: Pixels) -> float:

@@ -29,7 +29,6 @@ from calliindex.vocabulary import Layout, Role
 Segmented = tuple[Segmentation, Opinions]
 """The opinions are in the order of the characters."""
 
-_CROP_UP_TO = 512  # Pixels. A glance at anything larger could miss lines of small writing.
 _MOST_PARTS = 3
 _LIKELY, _SURE_STAMP, _SURE_BOX = 0.35, 0.4, 0.66  # Scores of the finder.
 _DESKEW_FROM = 4  # Degrees. The glyph network is taught to ignore less.
@@ -64,7 +63,7 @@ def segment(pixels: Pixels, layout: Layout = Layout.AUTO) -> Segmented:
     glanced = glance(pixels)
     if layout == Layout.PAGE:
         return _as_page(pixels, glanced)
-    if max(pixels.shape[:2]) <= _CROP_UP_TO and _shows_one(glanced):
+    if max(pixels.shape[:2]) <= second_opinion.CROP_UP_TO and _shows_one(glanced):
         whole = _whole(pixels)
         if second_opinion.is_one_character(pixels, glanced, whole.opinions):
             return _as_character(pixels, whole)

@@ -7,13 +7,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image, ImageDraw, ImageFont
 
 from calliindex.benchmarks.pages.compose import DESIGNS, VERMILION, Design, compose
 from calliindex.containers import overlap
 from calliindex.imaging.decode import decode
-from calliindex.imaging.ink import find_ink
+from calliindex.imaging.ink import find_ink, find_inks
 from calliindex.imaging.page import Cell, Cutting, Role, crop, cut
+from calliindex.imaging.segment import segment
+from calliindex.imaging.turning import turned
 from calliindex.vocabulary import Layout
+from tests.support import page_of, sample_images
 
 
 def drawn(*strokes, width=9):
@@ -167,3 +171,51 @@ def test_real_characters_are_seldom_taken_for_pages(shared, archive):
         names = sorted(n for n in files.namelist() if n.endswith((".jpg", ".png", ".gif")))
         verdicts = [cut(decode(files.read(n))).is_page for n in names[:: len(names) // 250]]
     assert np.mean(verdicts) < 0.01
+
+
+def test_dense_calligraphy_keeps_every_character():
+    pixels = decode(page_of((sample_images("standard") * 30)[:420], rows=20))
+    assert len(main_boxes(cut(pixels))) == 420
+
+
+@pytest.mark.parametrize("size", [18, 26, 90])
+def test_latin_print_has_no_cells(size):
+    letters = np.random.default_rng(0).choice(list("etaoinshrdlucmfwyp    "), (14, 50))
+    sheet, font = Image.new("L", (700, 500), 255), ImageFont.load_default(size)
+    ImageDraw.Draw(sheet).text((30, 30), "\n".join(map("".join, letters)), 0, font, spacing=12)
+    assert cut(np.asarray(sheet)).cells == []
+
+
+@pytest.mark.parametrize("strength", [0.12, 0.5])
+@pytest.mark.parametrize("style", ["clerical", "standard", "semi-cursive"])
+def test_show_through_is_not_writing(style, strength):
+    front = decode(page_of(sample_images(style)[:12]))
+    back = 235 - strength * cv2.GaussianBlur(255 - front, (0, 0), 1.5)[:, ::-1]
+    assert cut(back.astype(np.uint8)).cells == []
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+@pytest.mark.parametrize("style", ["seal", "standard", "cursive"])
+def test_a_turned_page_is_read_as_the_upright_one(style, quarters):
+    pixels = decode(page_of(sample_images(style)[:12]))
+    upright, said = segment(pixels)
+    found, said_turned = segment(np.ascontiguousarray(np.rot90(pixels, quarters)))
+    assert (upright.turn, found.turn) == (0, 360 - 90 * quarters)
+    assert len(found.characters) == 12
+    assert (said.shapes @ said_turned.shapes.T).argmax(axis=1).tolist() == list(range(12))
+
+
+def test_a_rubbing_on_a_wide_white_ground_is_no_stamp():
+    rubbing = 255 - decode(page_of(sample_images("standard")[:16]))
+    cells = cut(cv2.copyMakeBorder(rubbing, 20, 900, 20, 700, 0, value=(255,) * 3)).cells
+    assert [cell.role for cell in cells] == [Role.MAIN] * 16
+
+
+@pytest.mark.parametrize("turn", [0, 90, 11])
+def test_a_stored_box_gives_the_glyph_that_was_first_found(turn):
+    pixels = turned(decode(page_of(sample_images("clerical")[:12])), turn)
+    found, _ = segment(pixels)
+    assert found.turn % 360 == pytest.approx(-turn % 360, abs=2)
+    again = find_inks(pixels, [one.box for one in found.characters], found.turn)
+    assert len(again) == 12
+    assert all((a.ink == b.glyph.ink).all() for a, b in zip(again, found.characters, strict=True))

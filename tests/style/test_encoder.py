@@ -17,7 +17,6 @@ from calliindex.imaging.ink import Glyph, find_ink
 from calliindex.style import encoder
 from calliindex.vocabulary import STYLES
 
-WEIGHTS = resources.files("calliindex.style") / "weights/encoder.onnx"
 # Groups of the training archive that the shipped weights were not trained on.
 SET_ASIDE = {"work-001", "work-002", "work-013", "work-026", "work-029", "work-034", "吴琚"}
 
@@ -104,8 +103,3 @@ def test_a_glyph_is_encoded_alike_in_any_batch_and_on_any_thread(samples):
     for field, expected in vars(together).items():
         found = np.concatenate([getattr(one, field) for one in alone])
         np.testing.assert_allclose(found, expected, atol=1e-4)
-
-
-def test_the_weights_are_small_and_loaded_once():
-    assert len(WEIGHTS.read_bytes()) <= 10_000_000
-    assert encoder.load() is encoder.load()

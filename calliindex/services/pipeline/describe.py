@@ -18,7 +18,7 @@ from calliindex.services.context import Context
 from calliindex.services.pipeline import books, continuity, outputs
 from calliindex.services.pipeline.budget import within_budget
 from calliindex.services.pipeline.encode import encode, encoders, inked
-from calliindex.services.pipeline.find import find
+from calliindex.services.pipeline.find import find, vouched
 from calliindex.services.pipeline.matching import store_segmentation
 from calliindex.services.pipeline.models import (
     FINDER,
@@ -102,8 +102,12 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
 
 
 @within_memory()
-def describe_new(pixels: Pixels, layout: Layout, styled: Styled, settings: Settings) -> Described:
+def describe_new(
+    pixels: Pixels, layout: Layout, styled: Styled, has_writer: bool, settings: Settings
+) -> Described:
     found = find(pixels, layout)
+    if None in styled or has_writer:
+        found = vouched(found, pixels, layout)
     characters = {one.box: one for one in found.characters}
     made = _encode(characters, _under(styled, found), {}, settings)
     return Described(layout, found, _preview(pixels, is_in_book=False), made)

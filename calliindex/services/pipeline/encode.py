@@ -14,7 +14,7 @@ from calliindex.imaging.decode import Pixels
 from calliindex.imaging.ink import Glyph, find_ink, find_inks
 from calliindex.imaging.turning import turned
 from calliindex.services.pipeline import outputs
-from calliindex.services.pipeline.find import find, read_pages
+from calliindex.services.pipeline.find import find, read_pages, vouched
 from calliindex.services.pipeline.models import embedding_version, glyph_model, sift_model
 from calliindex.settings import Settings
 from calliindex.style import encoder
@@ -85,11 +85,13 @@ def describe_file(
     settings: Settings,
     layout: Layout = Layout.AUTO,
     method: StyleMethod = StyleMethod.AUTO,
+    is_vouched: bool = False,
 ) -> list[Segmentation]:
     """Find every page of a file that is not stored, and encode it for `auto` and this method."""
     pages, known = [], encoders(settings)
     for pixels in read_pages(data, settings):
-        pages.append(found := find(pixels, layout))
+        found = find(pixels, layout)
+        pages.append(found := vouched(found, pixels, layout) if is_vouched else found)
         encode(found.characters, [known[StyleMethod.AUTO], known[method]])
         for character in found.characters:
             character.glyph = None  # A book's would add up, and only the features are needed.

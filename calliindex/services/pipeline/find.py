@@ -10,6 +10,7 @@ from calliindex.containers import Segmentation
 from calliindex.errors import within_memory
 from calliindex.imaging.decode import Pixels, decode_pages
 from calliindex.imaging.formats.limits import require_memory
+from calliindex.imaging.second_opinion import looks_like_a_crop
 from calliindex.imaging.segment import segment
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import encoding_rows
@@ -45,3 +46,13 @@ def _find(pixels: Pixels, layout: Layout) -> Segmentation:
 
 find: Finder = _find
 """The finder that `models.FINDER` names."""
+
+
+def vouched(found: Segmentation, pixels: Pixels, layout: Layout) -> Segmentation:
+    """Where a person has said that it is writing, a crop need not convince the networks.
+
+    They doubt scripts that they have never seen, and the simplest strokes of a pen.
+    """
+    if found.characters or layout != Layout.AUTO or not looks_like_a_crop(pixels):
+        return found
+    return find(pixels, Layout.CHARACTER)

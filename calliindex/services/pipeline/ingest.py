@@ -90,7 +90,8 @@ def _decode(
         if part.get("style") or part.get("folder_style")
     ]
     layout = layout_for(said[-1].get("character"))
-    return Decoded(size, None, describe_new(pixels, layout, styled, context.settings))
+    has_writer = any(one.get("writer") for one in said)
+    return Decoded(size, None, describe_new(pixels, layout, styled, has_writer, context.settings))
 
 
 def save(session: Session, batch: Batch) -> dict[int, Outcome]:

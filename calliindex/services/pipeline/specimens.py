@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from calliindex.errors import BadInputError, within_memory
 from calliindex.imaging.decode import Pixels
 from calliindex.services.pipeline.encode import picture_of
-from calliindex.services.pipeline.find import find, read_pages
+from calliindex.services.pipeline.find import find, read_pages, vouched
 from calliindex.settings import Settings
 from calliindex.vocabulary import NO_WRITING, Layout, Role
 from calliindex.writer.features import Features, extract
@@ -23,7 +23,7 @@ def read_samples(
     has_writing = False
     with within_memory():
         for pixels in read_pages(data, settings):
-            found = find(pixels, layout)
+            found = vouched(find(pixels, layout), pixels, layout)
             for character in found.having(Role.MAIN):
                 picture = picture_of(pixels, character.box, not found.is_cut, found.turn)
                 if features := extract(picture, framed=not found.is_cut):

@@ -13,7 +13,7 @@ from calliindex.imaging.ink import Glyph
 from calliindex.services.catalogue.pictures import character_pixels
 from calliindex.services.context import Context
 from calliindex.services.pipeline.encode import recipe_of
-from calliindex.services.pipeline.find import find, read_pages
+from calliindex.services.pipeline.find import find, read_pages, vouched
 from calliindex.services.queries.recogniser import (
     CharacterAnswer,
     Recogniser,
@@ -65,7 +65,7 @@ def evidence(
     glyphs = (
         character.glyph
         for pixels in read_pages(data, context.settings)
-        for character in find(pixels, layout).having(Role.MAIN)
+        for character in vouched(find(pixels, layout), pixels, layout).having(Role.MAIN)
     )
     published = _sift_recogniser(context, recogniser)
     return [

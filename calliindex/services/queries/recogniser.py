@@ -155,7 +155,8 @@ class Recogniser:
         )
 
     def describe(self, data: bytes, layout: Layout = Layout.AUTO) -> list[Segmentation]:
-        return describe_file(data, self.settings, layout, self.method)
+        may_be_new_script = bool(self.added_styles) or self.method != StyleMethod.AUTO
+        return describe_file(data, self.settings, layout, self.method, may_be_new_script)
 
     def answer(self, data: bytes, layout: Layout = Layout.AUTO) -> StyleAnswer:
         return self.answer_pages(self.describe(data, layout))

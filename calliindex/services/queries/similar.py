@@ -111,7 +111,7 @@ def similar_to_file(
     other_works: bool = False,
     layout: Layout = Layout.AUTO,
 ) -> Hits:
-    pages = describe_file(data, context.settings, layout)
+    pages = describe_file(data, context.settings, layout, is_vouched=True)
     hand = hand_of(pages)
     if hand is None:
         raise BadInputError(NO_WRITING)
