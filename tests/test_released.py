@@ -120,6 +120,16 @@ def styles(cli):
     return {row["path"]: row["style"] for row in cli("export", "--json").records}
 
 
+def fax_picture():
+    """Its size, and whether a browser may keep it."""
+    sha256 = hashlib.sha256(squeezed()[0]).hexdigest()
+    with open_context() as context:
+        picture = client_of(context).get(f"/pictures/{sha256}/1/large.jpg")
+    caching = picture.headers["Cache-Control"]
+    assert ("immutable" in caching) != ("no-store" in caching)
+    return Image.open(io.BytesIO(picture.content)).size, "immutable" in caching
+
+
 def test_a_released_library_opens_whole_and_goes_on(listed, cli, tmp_path, monkeypatch, home):
     assert "db upgrade" in cli("status").err
     with monkeypatch.context() as patch:
@@ -130,6 +140,9 @@ def test_a_released_library_opens_whole_and_goes_on(listed, cli, tmp_path, monke
     assert_whole(cli, listed)
     assert [file for file in home.glob("*.sqlite3") if file.stat().st_mode & 0o077] == []
 
+    width, height = squeezed()[1]
+    assert fax_picture() == ((width, height // 2), False)
+
     before = styles(cli)
     write_files(tmp_path / "in", {"labels.csv": SHEET + "\n"})
     assert cli("source", "scan").code == 0
@@ -139,18 +152,11 @@ def test_a_released_library_opens_whole_and_goes_on(listed, cli, tmp_path, monke
     assert styles(cli)["a.png"] == "cursive"
     cli("label", "undo", 1, 3)
     assert (styles(cli)["a.png"], styles(cli)["cursive/c.png"]) == ("seal", "cursive")
-
-    fax, (width, height) = (
-        f"/pictures/{hashlib.sha256(squeezed()[0]).hexdigest()}/1/large.jpg",
-        squeezed()[1],
-    )
+    assert cli("reindex").code == 0
+    assert fax_picture() == ((width, height), True)
+    fax = hashlib.sha256(squeezed()[0]).hexdigest()
     with open_context() as context:
-        for size, caching in [((width, height // 2), "no-store"), ((width, height), "immutable")]:
-            picture = client_of(context).get(fax)
-            assert Image.open(io.BytesIO(picture.content)).size == size
-            assert caching in picture.headers["Cache-Control"]
-            assert cli("reindex").code == 0
-        assert f"{fax}?v=" in client_of(context).get(fax.replace("pictures", "images")[:72]).text
+        assert f"/{fax}/1/large.jpg?v=" in client_of(context).get(f"/images/{fax}").text
     assert cli("query", "similar", tmp_path / "in/a.png", "--json").records[0]["writer"] == "Su"
     assert cli("check", "--no-repair").code == 0
     cli("source", "remove", tmp_path / "in/cursive", "--delete-images")
@@ -176,9 +182,6 @@ def new_networks(monkeypatch):
 
     monkeypatch.setattr(describe, "find", other_finder)
     monkeypatch.setattr(models, "GLYPH_VERSION", models.GLYPH_VERSION + 1)
-    models.embedding_version.cache_clear()
-    yield
-    models.embedding_version.cache_clear()
 
 
 def test_a_released_library_answers_while_it_moves_to_new_networks(

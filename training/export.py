@@ -22,7 +22,7 @@ from training.glyph.network import GlyphNetwork
 from training.ink import export as ink
 
 _RANGE_SAMPLES = 256
-_GLYPHS_A_HAND = 16
+_GLYPHS_A_HAND = 30
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -13,6 +13,8 @@ import cv2
 import numpy as np
 
 from calliindex.benchmarks import sheets
+from calliindex.benchmarks.fonts import COMMON_CHARACTERS
+from calliindex.benchmarks.render import render
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.detect import detect, glance
 from calliindex.imaging.ink import Glyph, find_ink, find_inks
@@ -39,21 +41,28 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("--pictures", type=Path, nargs="+", required=True, help=pictures.__doc__)
     add("--pages", type=Path, required=True, help="a folder of pages with their labels.csv")
     add("--scenes", type=int, default=10_000, help="how many glyphs to put on rough grounds")
-    add("--only", nargs="+", choices=["pages", "pictures", "scenes"])
+    add("--font", nargs=2, action="append", default=[], metavar=("STYLE", "FILE"))
+    add("--only", nargs="+", choices=["fonts", "pages", "pictures", "scenes"])
     add("--out", type=Path, required=True, help="a folder")
     options = parser.parse_args(arguments)
     glyphs = sheets.read(options.glyphs)
     stock = Stock(glyphs, [pictures.rgb(path) for path in pictures.listed(options.pictures)], 0)
     set_aside = set(glyphs.hand[glyphs.split == "validation"])
     harvests = {
+        "fonts": _in_fonts(options.font),
         "pages": _in_pages(options.pages, set_aside, stock.dice),
         "pictures": _in_pictures(options.pictures, stock.dice),
         "scenes": _in_scenes(glyphs, stock, options.scenes),
     }
     for name in options.only or harvests:
-        found = harvests[name]
-        inks, rows = zip(*((glyph.ink, row) for glyph, row in found if glyph), strict=True)
-        sheets.write(options.out / f"found-in-{name}.tif", inks, rows)
+        if found := [(glyph.ink, row) for glyph, row in harvests[name] if glyph]:
+            sheets.write(options.out / f"found-in-{name}.tif", *zip(*found, strict=True))
+
+
+def _in_fonts(fonts: Iterable[tuple[str, str]]) -> Iterator[Found]:
+    for style, file in fonts:
+        for character, image in render(Path(file), COMMON_CHARACTERS).items():
+            yield find_ink(np.asarray(image)), (character, style, Path(file).stem, "train")
 
 
 def _in_pages(folder: Path, set_aside: Collection[str], dice: Dice) -> Iterator[Found]:
@@ -96,7 +105,7 @@ def _varied(paths: Iterable[Path], dice: Dice) -> Iterator[Pixels]:
 def _in_scenes(glyphs: sheets.Sheets, stock: Stock, count: int) -> Iterator[Found]:
     """Glyphs of every style on the same grounds, so that a rough outline points to none."""
     chances = draw_chances(glyphs) * (glyphs.split == "train") * (glyphs.style != "not-writing")
-    for one in np.random.default_rng(0).choice(len(glyphs), count, p=chances / chances.sum()):
+    for one in np.random.default_rng(1).choice(len(glyphs), count, p=chances / chances.sum()):
         style = str(glyphs.style[one])
         scene = scenes.single(stock, replace(stock.hand(style), glyphs=[one], squash=1, weight=0))
         (x, y, w, h), dice = scene.marks[0].box, stock.dice
@@ -109,7 +118,7 @@ def _in_scenes(glyphs: sheets.Sheets, stock: Stock, count: int) -> Iterator[Foun
 
 
 def _roughened(pixels: Pixels, dice: Dice) -> Pixels:
-    scale = min(1, dice.scale(20, 70) / max(pixels.shape[:2]))
+    scale = min(1, dice.scale(12, 64) / max(pixels.shape[:2]))
     height, width = (max(1, round(side * scale)) for side in pixels.shape[:2])
     grey = cv2.cvtColor(resized(pixels, width, height), cv2.COLOR_RGB2GRAY)
     _, saved = cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, dice.randint(40, 90)))

@@ -51,7 +51,6 @@ def begin(options: argparse.Namespace) -> Schedule:
     log.setLevel(logging.INFO)
     cv2.setNumThreads(0)
     torch.set_num_threads(options.threads)
-    torch.set_flush_denormal(True)
     torch.manual_seed(options.seed)
     return Schedule(options.steps, options.batch, options.rate, options.last_rate, options.seed)
 
@@ -83,6 +82,7 @@ def optimise(
     between_reports = max(schedule.steps // _REPORTS, 2)
     totals: Counter[str] = Counter()
     trained.train()
+    torch.set_flush_denormal(True)  # Fading gradients would otherwise slow a CPU many times over.
     for step in range(1, schedule.steps + 1):
         rate = schedule.rate + (schedule.last_rate - schedule.rate) * (step - 1) / schedule.steps
         for group in optimiser.param_groups:
@@ -101,4 +101,5 @@ def optimise(
             trained.eval()
             yield step
             trained.train()
+    torch.set_flush_denormal(False)
     trained.eval()

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from calliindex.containers import Box, shared_area
+from calliindex.containers import Box, around, shared_area
 from calliindex.imaging.decode import Pixels
 from calliindex.networks import finder
 from calliindex.networks.resize import resized
@@ -24,6 +24,8 @@ _OFF_BEST = 0.12  # The score that a box loses for each octave from that side.
 _LOOK_CLOSER_BELOW = 24  # Input pixels.
 _SURE = 0.45
 _TINY = 0.6, 16  # A probability, and the cells of the heat map that must reach it.
+_BAR = 2.2  # Times as long as it is thick.
+_SAME = 0.55  # Intersection over union.
 _REPEAT = 0.6  # Of the smaller box, inside the other.
 
 
@@ -76,7 +78,7 @@ def detect(pixels: Pixels, glanced: Candidates) -> Candidates:
             unsettled += [core] if is_coarse and scale < 1 else small
         scale *= 2
     columns = zip(*(vars(one).values() for one in found), strict=True)
-    return _without_repeats(Candidates(*map(np.concatenate, columns)))
+    return _with_bars_joined(_without_repeats(Candidates(*map(np.concatenate, columns))))
 
 
 def _tiles(
@@ -111,7 +113,7 @@ def _look(pixels: Pixels, window: Box, core: Box, scale: float) -> tuple[Candida
     # With a little slack, lest two tiles each leave a box on their border to the other.
     offsets = boxes[:, :2] + boxes[:, 2:] / 2 - core[:2]
     slack = finder.STRIDE / scale
-    is_own = ((offsets >= -slack) & (offsets < np.add(core[2:], slack))).all(axis=1)
+    is_own = np.flatnonzero(((offsets >= -slack) & (offsets < np.add(core[2:], slack))).all(axis=1))
     found = Candidates(boxes, seen.scores, seen.is_stamp, np.full(len(boxes), scale))[is_own]
 
     small = found[(found.sides * scale < _LOOK_CLOSER_BELOW) & (found.scores > _SURE)]
@@ -132,13 +134,16 @@ def _around(points: NDArray[np.float64], reach: float, core: Box) -> list[Box]:
 
 
 def _without_repeats(found: Candidates) -> Candidates:
-    """Of boxes of one kind that lie mostly within each other, keep the best."""
+    """Of boxes of one kind that lie mostly within each other, keep the best.
+
+    Those that nearly coincide with it are one mark seen at several scales, and are averaged.
+    """
     worth = found.scores - _OFF_BEST * np.abs(np.log2(found.sides * found.scales / _BEST_SIDE))
     starts, ends = found.boxes[:, :2], found.boxes[:, :2] + found.boxes[:, 2:]
     areas, is_open = found.boxes[:, 2:].prod(axis=1), np.ones(len(found), bool)
     by_left = np.argsort(starts[:, 0])
     lefts, reached = starts[by_left, 0], np.maximum.accumulate(ends[by_left, 0])
-    kept = []
+    kept, means = [], []
     for best in np.argsort(-worth).tolist():
         if is_open[best]:
             kept.append(best)
@@ -146,8 +151,28 @@ def _without_repeats(found: Candidates) -> Candidates:
                 reached.searchsorted(starts[best, 0]) : lefts.searchsorted(ends[best, 0])
             ]
             shared = np.minimum(ends[best], ends[near]) - np.maximum(starts[best], starts[near])
-            inside = shared.clip(0).prod(axis=1) / np.minimum(areas[best], areas[near])
-            is_open[near[(inside > _REPEAT) & (found.is_stamp[near] == found.is_stamp[best])]] = (
-                False
+            common, alike = (
+                shared.clip(0).prod(axis=1),
+                found.is_stamp[near] == found.is_stamp[best],
             )
-    return found[np.array(kept, np.intp)]
+            same = near[alike & (common > _SAME * (areas[best] + areas[near] - common))]
+            weights = np.exp(worth[same] / _OFF_BEST)
+            means.append(weights @ np.hstack([starts[same], ends[same]]) / weights.sum())
+            is_open[near[alike & (common > _REPEAT * np.minimum(areas[best], areas[near]))]] = False
+    corners = np.array(means).reshape(-1, 4).round().astype(np.int64)
+    boxes = np.hstack([corners[:, :2], np.maximum(corners[:, 2:] - corners[:, :2], 1)])
+    return replace(found[np.array(kept, np.intp)], boxes=boxes)
+
+
+def _with_bars_joined(found: Candidates) -> Candidates:
+    """Two 一 that together are no taller than they are wide are a widely spaced 二."""
+    boxes, kept = found.boxes.copy(), np.ones(len(found), bool)
+    bars = np.flatnonzero((boxes[:, 2] > _BAR * boxes[:, 3]) & ~found.is_stamp)
+    for upper in bars[np.argsort(boxes[bars, 1])].tolist():
+        x, y, w, h = boxes[upper]
+        left, top, wide, tall = boxes[bars].T
+        is_level = np.abs(left + wide / 2 - x - w / 2) < 0.2 * np.minimum(w, wide)
+        is_close = (top > y + h / 2) & (top + tall - y < 0.85 * np.maximum(w, wide))
+        if kept[upper] and len(lower := bars[is_level & is_close & kept[bars]]):
+            boxes[upper], kept[lower] = around(boxes[[upper, *lower]].tolist()), False
+    return replace(found, boxes=boxes)[kept]

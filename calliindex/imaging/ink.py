@@ -47,7 +47,7 @@ def find_ink(pixels: Pixels, turn: float = 0.0) -> Glyph | None:
         x, y, w, h = window
         [seen] = find_inks(pixels[y : y + h, x : x + w], [(0, 0, w, h)], turn)
         if seen is None:
-            return _bar(pixels, turn)
+            return _clear_of_the_edge(pixels, turn)
         glyph = Glyph((x + seen.box[0], y + seen.box[1], *seen.box[2:]), seen.ink)
         if max(glyph.box[2] / w, glyph.box[3] / h) > _LOOK_CLOSER_BELOW:
             break
@@ -101,14 +101,15 @@ def _glyph(cover: Cover, window: Box, turn: float) -> Glyph | None:
     return redrawn(Glyph(_scaled((x, y, w, h), window), ink), turn)
 
 
-def _bar(pixels: Pixels, turn: float) -> Glyph | None:
-    """Without a box, the network can take a straight 一 for a rule. A rule reaches the edge."""
-    whole = network.view(pixels, (0, 0, pixels.shape[1], pixels.shape[0])).pixels[..., 1]
-    apart = np.abs(whole - np.median(whole))
+def _clear_of_the_edge(pixels: Pixels, turn: float) -> Glyph | None:
+    """Without a box, the network can take straight strokes for rules. Rules reach the edge."""
+    whole = 0, 0, pixels.shape[1], pixels.shape[0]
+    green = network.view(pixels, whole).pixels[..., 1]
+    apart = np.abs(green - np.median(green))
     x, y, w, h = cv2.boundingRect((apart > apart.max() / 2).view(np.uint8))
-    if min(x, y) == 0 or max(x + w, y + h) == network.SIDE or max(w, h) < 2 * min(w, h):
+    if min(x, y) == 0 or max(x + w, y + h) == network.SIDE:
         return None
-    return find_inks(pixels, [_scaled((x, y, w, h), (0, 0, *pixels.shape[1::-1]))], turn)[0]
+    return find_inks(pixels, [_scaled((x, y, w, h), whole)], turn)[0]
 
 
 def _scaled(part: Box, window: Box) -> Box:

@@ -22,12 +22,14 @@ CROP_UP_TO = 512
 """Pixels. A glance at anything larger could miss lines of small writing."""
 
 _TWO_TONES = 0.6
+_PASTE = 0.62
 _TURNED_ABOVE = 5.0
 """The network met turned glyphs about a hundred times as often as a library does."""
 _ALIKE_ERRORS = 0.2
 """The correlation between errors of pose on one page."""
 _OCTAVE = 3.0
 """In finding neighbours, twice the size is as far away as this many characters."""
+_REACH = 3.5  # Characters.
 _ENOUGH = 7.0
 """The evidence that a picture's clear characters must bring together; one alone seldom does."""
 _UNSEEN = 0.2
@@ -50,15 +52,37 @@ def are_writing(found: Candidates, opinions: Opinions) -> NDArray[np.bool_]:
     is doubted among rubbish. Mirrored writing is taken for show-through."""
     if not len(found):
         return np.zeros(0, bool)
-    near, writing, boxed = _neighbours(found), _log_odds(opinions.writing), _log_odds(found.scores)
+    near, closeness = _neighbours(found)
+    writing, boxed = _log_odds(opinions.writing), _log_odds(found.scores)
     own = 0.3 * writing + 2 * boxed - 0.6
-    company = 1.8 * np.tanh(own / 2)[near].mean(axis=1)
+    company = 2.2 * (closeness * np.tanh(own / 2)[near]).mean(axis=1)
     mirrored = np.exp(opinions.poses[:, Pose.MIRRORED])
     shows_through = (mirrored[near].mean(axis=1) > 0.45) & (mirrored > 0.05) & (len(found) > 2)
     kept = (own + company > 0) & (opinions.writing[near].mean(axis=1) > 0.3) & ~shows_through
     clear = np.minimum(writing, 3 * boxed + 1)[kept] - 1
     is_enough = 2 * clear.clip(0).sum() > _ENOUGH + 0.2 * len(found)
     return np.asarray(kept & is_enough)
+
+
+def are_of_stamps(
+    pixels: Pixels, found: Candidates, stamps: Candidates, opinions: Opinions
+) -> NDArray[np.bool_]:
+    """Which boxes are a stamp's own characters, and not writing that it was pressed over.
+
+    Ink changes red and green alike, and a stamp's paste mostly one of them. Seal characters in
+    paste, on a page of ink, belong to a stamp that the finder has missed.
+    """
+    if pixels.ndim == 2 or not len(found):
+        return np.zeros(len(found), bool)
+    spreads = np.hstack(
+        [cv2.meanStdDev(pixels[y : y + h, x : x + w])[1][:2] for x, y, w, h in found.listed()]
+    )
+    in_paste = spreads.min(axis=0) < _PASTE * spreads.max(axis=0)
+    suspect = (np.exp(opinions.styles[:, 0]) > 0.3) & (in_paste.mean() < 0.4)
+    centres = found.boxes[:, :2] + found.boxes[:, 2:] / 2
+    for stamp in stamps.boxes:
+        suspect |= (np.abs(centres - stamp[:2] - stamp[2:] / 2) < stamp[2:] / 2).all(axis=1)
+    return np.asarray(in_paste & suspect)
 
 
 def is_one_character(pixels: Pixels, glanced: Candidates, whole: Opinions) -> bool:
@@ -92,7 +116,10 @@ def _log_odds(chances: ArrayLike) -> Table:
     return np.asarray(np.log(bounded / (1 - bounded)))
 
 
-def _neighbours(found: Candidates) -> NDArray[np.intp]:
-    """(n, k): each box and the nearest ones of about its size."""
-    centres = (found.boxes[:, :2] + found.boxes[:, 2:] / 2) / np.median(found.sides)
-    return nearest(np.column_stack([centres, _OCTAVE * np.log2(found.sides)]))[0]
+def _neighbours(found: Candidates) -> tuple[NDArray[np.intp], Table]:
+    """(n, k): each box and the nearest ones of about its size, and from 1 to 0 how near."""
+    typical = np.median(found.sides)
+    centres = (found.boxes[:, :2] + found.boxes[:, 2:] / 2) / typical
+    near, steps = nearest(np.column_stack([centres, _OCTAVE * np.log2(found.sides)]))
+    steps[..., :2] *= typical / found.sides[near, None]
+    return near, np.exp(-(steps**2).sum(axis=2) / _REACH**2)

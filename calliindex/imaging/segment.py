@@ -1,6 +1,6 @@
 """From a picture to its regions, lines and characters, with the glyph network's view of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -43,15 +43,13 @@ class _Inked:
     turn: float = 0.0
 
     @classmethod
-    def upright(cls, glyphs: list[Glyph]) -> Self:
-        inked = cls(glyphs, consult([one.ink for one in glyphs]))
-        return inked.turned_by(90 * second_opinion.quarter_turns(inked.opinions))
+    def of(cls, glyphs: list[Glyph], degrees: float = 0.0, after: float = 0.0) -> Self:
+        """These glyphs, which have been turned by `after` already, turned by so many degrees."""
+        glyphs = [redrawn(one, degrees) for one in glyphs] if degrees else glyphs
+        return cls(glyphs, consult([one.ink for one in glyphs]), after + degrees)
 
     def turned_by(self, degrees: float) -> Self:
-        if not degrees:
-            return self
-        glyphs = [redrawn(one, degrees) for one in self.glyphs]
-        return type(self)(glyphs, consult([one.ink for one in glyphs]), self.turn + degrees)
+        return self.of(self.glyphs, degrees, self.turn) if degrees else self
 
     def only(self, rows: NDArray[np.intp]) -> Self:
         return type(self)([self.glyphs[row] for row in rows], self.opinions[rows], self.turn)
@@ -73,7 +71,7 @@ def segment(pixels: Pixels, layout: Layout = Layout.AUTO) -> Segmented:
         is_one = second_opinion.is_one_character(pixels, glanced, whole.opinions)
         if is_one and _is_better_whole(whole, page, glanced):
             return _as_character(pixels, whole)
-    return page
+    return page if page[0].regions else (replace(page[0], is_cut=False), page[1])
 
 
 def _shows_one(glanced: Candidates) -> bool:
@@ -92,7 +90,8 @@ def _is_better_whole(whole: _Inked, page: Segmented, glanced: Candidates) -> boo
 
 
 def _whole(pixels: Pixels) -> _Inked:
-    return _Inked.upright([glyph] if (glyph := find_ink(pixels)) else [])
+    inked = _Inked.of([glyph] if (glyph := find_ink(pixels)) else [])
+    return inked.turned_by(90 * second_opinion.quarter_turns(inked.opinions))
 
 
 def _as_character(pixels: Pixels, whole: _Inked) -> Segmented:
@@ -106,13 +105,17 @@ def _as_character(pixels: Pixels, whole: _Inked) -> Segmented:
 
 def _as_page(pixels: Pixels, glanced: Candidates) -> Segmented:
     height, width = pixels.shape[:2]
-    found = detect(pixels, glanced)
-    stamps = found[found.is_stamp & (found.scores > _SURE_STAMP)]
-    found = found[~found.is_stamp]
-    glyphs = find_inks(pixels, found.listed())
-    found = found[np.array([one is not None for one in glyphs], bool)]
-    inked = _Inked.upright([one for one in glyphs if one])
-    rows = np.flatnonzero(second_opinion.are_writing(found, inked.opinions))
+    found, stamps, glyphs = _with_ink(pixels, detect(pixels, glanced))
+    inked = _Inked.of(glyphs)
+    if quarters := second_opinion.quarter_turns(inked.opinions):
+        # The finder is at its best on upright writing.
+        upright = np.rot90(pixels, quarters)
+        again = detect(upright, glance(upright))
+        boxes = _turned_boxes(again.boxes, upright.shape[1], upright.shape[0], -quarters)
+        found, stamps, glyphs = _with_ink(pixels, replace(again, boxes=boxes))
+        inked = _Inked.of(glyphs, 90 * quarters)
+    rows = np.flatnonzero(~second_opinion.are_of_stamps(pixels, found, stamps, inked.opinions))
+    rows = rows[second_opinion.are_writing(found[rows], inked.opinions[rows])]
     found, inked = found[rows], inked.only(rows)
 
     analysis = _analysed(found, inked, width, height)
@@ -129,24 +132,40 @@ def _as_page(pixels: Pixels, glanced: Candidates) -> Segmented:
         )
         for block in analysis.blocks
     ]
-    for stamp in sorted(stamps.listed(), reverse=True):
+    for stamp in sorted(stamps[stamps.scores > _SURE_BOX * (not boxes)].listed(), reverse=True):
         # From afar, a whole rubbing looks like a stamp cut in white.
         if sum(contains(stamp, centre(box)) for box in boxes) <= max(4, len(boxes) / 3):
             regions.append(Region(Role.STAMP, stamp))
     return Segmentation(width, height, True, regions, inked.turn if order else 0.0), inked.opinions
 
 
-def _analysed(found: Candidates, inked: _Inked, width: int, height: int) -> Analysis:
-    x, y, w, h = found.boxes.T
-    for _ in range(round(inked.turn / 90)):
+def _with_ink(pixels: Pixels, found: Candidates) -> tuple[Candidates, Candidates, list[Glyph]]:
+    """The boxes that hold ink, the stamps, and that ink."""
+    stamps = found[found.is_stamp & (found.scores > _SURE_STAMP)]
+    found = found[~found.is_stamp]
+    glyphs = find_inks(pixels, found.listed())
+    return found[np.flatnonzero(list(map(bool, glyphs)))], stamps, list(filter(None, glyphs))
+
+
+def _turned_boxes(
+    boxes: NDArray[np.int64], width: int, height: int, quarters: int
+) -> NDArray[np.int64]:
+    """Where they are once their picture has been turned anticlockwise."""
+    x, y, w, h = boxes.T
+    for _ in range(quarters % 4):
         x, y, w, h, width, height = y, width - x - w, h, w, height, width
+    return np.column_stack([x, y, w, h])
+
+
+def _analysed(found: Candidates, inked: _Inked, width: int, height: int) -> Analysis:
+    quarters = round(inked.turn / 90)
     marks = Marks(
-        np.column_stack([x, y, w, h]),
+        _turned_boxes(found.boxes, width, height, quarters),
         np.exp(inked.opinions.styles),
         inked.opinions.printed,
         np.array([_stroke_width(one) for one in inked.glyphs]),
     )
-    return analyse(marks, width, height)
+    return analyse(marks, *((height, width) if quarters % 2 else (width, height)))
 
 
 def _stroke_width(glyph: Glyph) -> float:

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-_SAMPLES = 4
-"""Along each side of an output pixel. Averaging more would only copy a huge scan for nothing."""
+_SAMPLES = 16
+"""Along each side of an output pixel. Averaging more of a huge scan would only take time."""
 
 
 def resized(pixels: NDArray[np.uint8], width: int, height: int) -> NDArray[np.uint8]:

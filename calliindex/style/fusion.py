@@ -13,7 +13,7 @@ from calliindex.style.examples import ExampleSearch, Nearest, Rows
 from calliindex.style.published.vote import Verdict
 from calliindex.vocabulary import STYLES
 
-VERSION = 4
+VERSION = 5
 """Changes whenever the same encoding and library would get another verdict."""
 NO_WORK = 0
 
@@ -24,7 +24,7 @@ _FALLOFF = 0.045
 _LONGEST_TAIL = 0.18
 """Four falloffs, where a vote has fallen to 2%."""
 _SAME_PICTURE = 0.97
-"""Characters of different works were never more alike than 0.94."""
+"""Characters of different works were never more alike than 0.9."""
 _BATCH = 1024
 """Characters at a time, since comparing their neighbours' works takes 64 × 64 values each."""
 

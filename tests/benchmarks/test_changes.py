@@ -55,7 +55,7 @@ def test_both_sizes_are_measured_and_the_users_library_is_left_alone(cli, home, 
     monkeypatch.setattr(run, "in_fresh_process", lambda call, *given: call(*given))
     monkeypatch.setattr(writing, "_DELIVERIES", 1)
     monkeypatch.setattr(reading, "_CALLS_A_ROUND", 1)
-    monkeypatch.setattr(reading, "_run", in_this_process)
+    monkeypatch.setattr(reading, "run_command", in_this_process)
     result = cli("benchmark", "changes", "--small=40", "--characters=80", "--rounds=1", "--json")
     rows = {row["measure"]: row for table in result.record["tables"] for row in table["rows"]}
     for name in ("add: CPU ms", "relabel: SQLite steps", "cold similar query", "SQL, bytes each"):

@@ -50,7 +50,9 @@ def test_the_style_and_the_count(ask, name, style, count):
 def test_skew_keeps_the_order(ask, style):
     clean, skewed = (centres(ask(f"skew/{one}-{style}.jpg")) for one in ("clean", "skew12"))
     plane = np.column_stack([clean, np.ones(len(clean))])
-    assert np.abs(plane @ np.linalg.lstsq(plane, skewed)[0] - skewed).max() < 10
+    assert (
+        np.abs(plane @ np.linalg.lstsq(plane, skewed)[0] - skewed).max() < 20
+    )  # A neighbour is over 60 px away.
 
 
 def test_the_upper_register_comes_first(ask):

@@ -115,7 +115,8 @@ def test_a_sparse_sheet_of_faint_pen_writing():
         ink = cv2.resize(inks[(index + column) % 6], (22, 22), interpolation=cv2.INTER_AREA) // 3
         x, y = 64 * (7 - column) + 20, 64 * row + 20
         sheet[y : y + 22, x : x + 22] = ink
-        boxes.append((x, y, 22, 22))
+        left, top, width, height = cv2.boundingRect(ink // 16)
+        boxes.append((x + left, y + top, width, height))
     assert_cut_as(sheet, boxes)
 
 

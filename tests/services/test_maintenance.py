@@ -1,12 +1,10 @@
-import shutil
-from importlib import resources
-
 import pytest
 from prometheus_client import generate_latest
 from sqlalchemy import select, update
 
 from calliindex.errors import EmptyLibraryError
 from calliindex.jobs.runner import run_batch
+from calliindex.networks import manifest
 from calliindex.services.admin.maintenance import request_outdated
 from calliindex.services.admin.metrics import make_registry
 from calliindex.services.annotations import labels
@@ -108,22 +106,15 @@ def test_a_postponed_refiltering_outlives_an_image_that_is_given_up(filled, monk
     assert maintain(changed) == set()
 
 
-def test_the_version_of_the_embeddings_follows_the_weights(monkeypatch, tmp_path):
-    version = models.embedding_version.__wrapped__
-    weights = shutil.copytree(resources.files("calliindex.style") / "weights", tmp_path / "weights")
-    seen = [version()]
-    monkeypatch.setattr(resources, "files", lambda _: tmp_path)
-    assert version() == seen[0]
-    for file in weights.iterdir():
-        file.write_bytes(file.read_bytes() + b"0")
-        seen.append(version())
-    assert len(set(seen)) == 3
+def test_the_version_of_the_embeddings_follows_the_weights(monkeypatch):
+    shipped, before = manifest.hashes(), models.embedding_version()
+    for name in shipped:
+        monkeypatch.setattr(manifest, "hashes", (shipped | {name: "0" * 64}).copy)
+        assert (models.embedding_version() == before) == (name == "finder")
 
 
-def test_a_new_encoder_is_never_compared_with_the_old(filled, monkeypatch, request):
+def test_a_new_encoder_is_never_compared_with_the_old(filled, monkeypatch):
     monkeypatch.setattr(models, "GLYPH_VERSION", 0)
-    models.embedding_version.cache_clear()
-    request.addfinalizer(models.embedding_version.cache_clear)
     assert Recogniser.load(filled).examples is None
     with pytest.raises(EmptyLibraryError, match=r"7 of the library's 7 pages .*reindex"):
         similar_to_file(filled, QUESTION)

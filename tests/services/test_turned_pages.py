@@ -16,11 +16,12 @@ from calliindex.services.annotations.targets import Target
 from calliindex.services.context import open_context
 from calliindex.services.intake.delivery import Options
 from calliindex.services.intake.walk import take_in
-from calliindex.services.pipeline import describe, specimens
+from calliindex.services.pipeline import describe, encode, specimens
 from calliindex.services.pipeline.encode import describe_file, inked
-from calliindex.services.pipeline.models import HAND
+from calliindex.services.pipeline.models import HAND, embedding_version
+from calliindex.services.pipeline.outputs import encoding_from
 from calliindex.store.models import Feature, Model, Page
-from calliindex.vocabulary import Layout, Role, StyleMethod
+from calliindex.vocabulary import Layout, Role
 from tests.support import drain, page_of, sample_images, write_files
 
 UPRIGHT = sample_images("standard")[0]
@@ -55,9 +56,13 @@ def test_features_made_later_or_under_a_new_turn_are_the_upright_ones(
     context, tmp_path, monkeypatch
 ):
     data, settings, box = lying(UPRIGHT, 90), context.settings, (0, 0, 20, 20)
-    (page,) = describe_file(UPRIGHT, settings, Layout.CHARACTER, StyleMethod.SIFT)
+    (page,) = describe_file(UPRIGHT, settings, Layout.CHARACTER)
+    turned_back = encode.inked(decode(data), box, True, 90)
+    encode.encode([turned_back], encode.encoders(settings).values())
+    rows = [one.features[embedding_version()] for one in (turned_back, *page.characters)]
+    assert np.dot(*encoding_from(rows).embeddings) > 0.9
     (hand,) = specimens.read_features(UPRIGHT, settings, Layout.CHARACTER)
-    expected = page.characters[0].features | {HAND: hand.to_bytes()}
+    expected = turned_back.features | {HAND: hand.to_bytes()}
 
     monkeypatch.setattr(describe, "find", finding([box], 0, is_cut=False))
     take_in(context, [str(write_files(tmp_path, {"a.png": data}))], Options(writer="Su"))

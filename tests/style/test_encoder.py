@@ -80,7 +80,7 @@ def test_clouds_are_not_chinese_writing(grain):
     noise = np.random.default_rng(grain).normal(size=(200, 200))
     clouds = cv2.GaussianBlur(noise, (0, 0), grain)
     glyph = find_ink(np.where(clouds > 0.5 * clouds.std(), 30, 220).astype(np.uint8))
-    assert encoder.encode([glyph]).writing[0] < 0.5
+    assert glyph is None or encoder.encode([glyph]).writing[0] < 0.5
 
 
 @settings(max_examples=15)

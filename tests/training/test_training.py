@@ -77,7 +77,8 @@ def test_int8_keeps_the_glyph_networks_answers(glyphs):
         exact = network(torch.from_numpy(glyph.shrunk(inks))[:, None] / 255)
     said = glyph.consult(inks)
     assert (said.shapes * exact.shape.numpy()).sum(axis=1).min() > 0.97
-    assert (said.styles.argmax(axis=1) == exact.kind[:, :5].argmax(1).numpy()).mean() >= 0.9
+    assert np.abs(np.exp(said.poses) - exact.pose.softmax(1).numpy()).max() < 0.1
+    assert np.abs(said.printed - exact.kind.softmax(1)[:, 5].numpy()).max() < 0.1
 
 
 def test_the_finders_targets_decode_to_the_boxes_that_made_them():

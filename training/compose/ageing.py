@@ -17,7 +17,7 @@ def worn(layer: NDArray[np.uint8], dice: Dice) -> Field:
     if dice.chance(0.3):
         pits = dice.noise(layer.shape, 0, 1) + 0.6 * dice.noise(layer.shape, 3)
         strength *= 1 - dice.uniform(0.4, 1) * (pits - dice.uniform(0.5, 2)).clip(0, 1)
-    return as_cover(layer) * strength.clip(0.25, 1)
+    return np.asarray(as_cover(layer) * strength.clip(0.25, 1))
 
 
 def damage(sheet: Sheet, dice: Dice) -> None:

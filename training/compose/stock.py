@@ -65,7 +65,7 @@ class Stock:
                 by_hand[label].append(number)
         characters = np.where(sheets.split == "train", sheets.character, "")
         self._simple = [at for one in SIMPLE for at in np.flatnonzero(characters == one).tolist()]
-        self._hands = defaultdict(list)
+        self._hands: dict[str, list[list[int]]] = defaultdict(list)
         for (style, *_), glyphs in by_hand.items():
             self._hands[style] += [glyphs] * math.ceil(len(glyphs) ** 0.5 / 3)
 

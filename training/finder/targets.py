@@ -71,5 +71,5 @@ def _draw(maps: NDArray[np.float32], kind: int, x: float, y: float, w: float, h:
     own = (bell > 0.3) & (bell > maps[:TINY].max(axis=0))
     box = middle_x - 0.5 - across, middle_y - 0.5 - down, math.log(w), math.log(h)
     for layer, value in enumerate((*box, bell / max(bell[own].sum(), 1)), _OFFSETS.start):
-        np.copyto(maps[layer], value, where=own)
+        np.copyto(maps[layer], np.asarray(value), where=own)
     np.maximum(maps[kind], bell, out=maps[kind])

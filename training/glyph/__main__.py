@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 @torch.no_grad()
 def _measure(network: GlyphNetwork, alphabet: str, glyphs: sheets.Sheets) -> tuple[float, float]:
     named, read = [], []
-    for bits in torch.from_numpy(glyphs.bits).split(64):
+    for bits in torch.split(torch.from_numpy(glyphs.bits), 64):
         seen = network(unworn(bits.to(loop.device())))
         named += seen.kind[:, : len(STYLES)].argmax(1).tolist()
         read += network.cosines(seen.shape).argmax(1).tolist()

@@ -31,7 +31,8 @@ SHARES = {
     "pen-names": 0.025,
     "not-writing": 0.025,
     # `training.harvest` writes these, with the finder and the ink network.
-    "found-in-scenes": 0.11,
+    "found-in-scenes": 0.15,
+    "found-in-fonts": 0.04,
     "found-in-pages": 0.045,
     "found-in-pictures": 0.04,
 }
@@ -94,7 +95,7 @@ def draw_chances(sheets: Sheets) -> NDArray[np.float64]:
             if source in FONT_LIKE:
                 weights *= 1 + _SIMPLE_FAVOUR * np.isin(sheets.character[own], list(SIMPLE))
             chances[own] = share * weights / weights.sum()
-    return chances / chances.sum()
+    return np.asarray(chances / chances.sum())
 
 
 def _trust(

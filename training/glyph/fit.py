@@ -27,7 +27,7 @@ class Lesson(nn.Module):
         super().__init__()
         device = corpus.bits.device
         self.network, self.corpus, self.batch, self.wear = network, corpus, batch, Wear(device)
-        self.penned = corpus.hand[corpus.font_like & (corpus.hand != UNKNOWN)].unique()
+        self.penned = torch.unique(corpus.hand[corpus.font_like & (corpus.hand != UNKNOWN)])
         self.parents = torch.cat(
             [
                 torch.arange(len(corpus.hands), device=device),
@@ -49,14 +49,14 @@ class Lesson(nn.Module):
         corpus, network = self.corpus, self.network.eval()
         one_by = torch.zeros_like(self.parents)
         one_by[corpus.hand[corpus.hand != UNKNOWN]] = (corpus.hand != UNKNOWN).nonzero()[:, 0]
-        for some in torch.arange(len(self.parents), device=self.parents.device).split(32):
+        for some in torch.split(torch.arange(len(self.parents), device=self.parents.device), 32):
             hands = some.repeat_interleave(2)
             chosen = corpus.partners(one_by[self.parents[hands]])
             ink = self.wear(corpus.bits[chosen], self.quirks[hands], hands >= len(corpus.hands))
             self.proxies[some] = 0.3 * self._see(ink).hand.view(len(some), 2, -1).mean(1)
         ancient = torch.isin(corpus.kind, corpus.kind.new_tensor(_SELDOM_READ))
         unread = (ancient & (corpus.character == UNKNOWN)).nonzero()[:, 0]
-        for some in unread.split(64) if len(unread) else ():
+        for some in torch.split(unread, 64) if len(unread) else ():
             cosines = network.cosines(self._see(unworn(corpus.bits[some])).shape)
             chance, best = (READING_SCALE * cosines).softmax(1).max(1)
             corpus.character[some] = torch.where(chance > _SURE_READING, best, UNKNOWN)

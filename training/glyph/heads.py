@@ -15,12 +15,14 @@ from calliindex.style.encoding import EMBEDDING_SIZE
 from calliindex.vocabulary import STYLES
 from training.glyph.corpus import numbered
 from training.glyph.export import Traits
+from training.glyph.network import HAND_SIZE
 
 _PRINT, _NOT_WRITING, _STANDARD = map(KINDS.index, ("print", "not-writing", "standard"))
-_BIAS_DECAY = 0.01  # The hands set aside are few.
+_BIAS_DECAY, _MIX_DECAY = 0.01, 0.05  # The hands set aside are few.
 _WRITING_SHARE = 0.9  # Of what the finder boxes.
 _ILLEGIBLE = 0.3  # A cosine that any blot may reach.
-_SHRINKAGE = 0.15
+_SHRINKAGE = 0.1
+_WHITENING = 0.1  # A little, or all the hands of one style lie close together.
 
 
 class Heads(nn.Module):
@@ -28,9 +30,11 @@ class Heads(nn.Module):
         super().__init__()
         self.code_points = nn.Buffer(torch.tensor(list(map(ord, alphabet)), dtype=torch.int32))
         self.style_scale = nn.Parameter(torch.ones(()))
+        self.style_mix = nn.Parameter(torch.zeros(len(STYLES), len(STYLES)))
         self.style_bias = nn.Parameter(torch.zeros(len(STYLES)))
         self.writing = nn.Linear(2, 1)
-        self.hand = nn.Linear(statistics, EMBEDDING_SIZE)
+        self.fisher = nn.Linear(statistics, EMBEDDING_SIZE)
+        self.blend = nn.Linear(EMBEDDING_SIZE + HAND_SIZE, EMBEDDING_SIZE, bias=False)
 
     def forward(self, *outputs: Tensor) -> tuple[Tensor, ...]:
         traits = Traits(*outputs)
@@ -39,7 +43,7 @@ class Heads(nn.Module):
             self.writing_odds(traits).sigmoid(),
             traits.kind.softmax(1)[:, _PRINT],
             traits.pose.log_softmax(1),
-            functional.normalize(self.hand(traits.statistics)),
+            functional.normalize(self.blend(self._both(traits))),
             traits.shape,
             self.code_points[traits.nearest],
             traits.likeness,
@@ -49,7 +53,10 @@ class Heads(nn.Module):
         """Type counts as the standard script, from which it was cut."""
         logits = list(kind[:, : len(STYLES)].unbind(1))
         logits[_STANDARD] = kind[:, [_STANDARD, _PRINT]].logsumexp(1)
-        return (self.style_scale * torch.stack(logits, 1) + self.style_bias).log_softmax(1)
+        centred = torch.stack(logits, 1)
+        centred = centred - centred.mean(1, keepdim=True)
+        mixed = self.style_scale * (centred + centred @ self.style_mix)
+        return (mixed + self.style_bias).log_softmax(1)
 
     def writing_odds(self, traits: Traits) -> Tensor:
         """A mark that can be read is writing, however simple it is."""
@@ -59,14 +66,18 @@ class Heads(nn.Module):
         return odds[:, 0]
 
     def calibrate(self, traits: Traits, glyphs: Sheets) -> None:
-        """Temperature scaling (Guo et al., 2017), with each style and source weighing alike."""
+        """Matrix scaling (Guo et al., 2017), held near a plain temperature."""
         known = np.isin(glyphs.style, STYLES)
-        kind, style = traits.kind[known], torch.tensor(numbered(glyphs.style[known], STYLES))
-        weights = _balanced(glyphs.style[known], glyphs.source[known])
+        kind, style = (
+            traits.kind[torch.tensor(known)],
+            torch.tensor(numbered(glyphs.style[known], STYLES)),
+        )
+        weights = _balanced(glyphs.where(known))
 
         def style_loss() -> Tensor:
             wrong = functional.nll_loss(self.styles(kind), style, reduction="none")
-            return weights @ wrong + _BIAS_DECAY * self.style_bias.square().sum()
+            bias, mix = self.style_bias.square().sum(), self.style_mix.square().sum()
+            return weights @ wrong + _BIAS_DECAY * bias + _MIX_DECAY * mix
 
         is_writing = torch.tensor(glyphs.style != "not-writing")
         shares = torch.where(
@@ -79,11 +90,14 @@ class Heads(nn.Module):
             odds, truth = self.writing_odds(traits), is_writing.float()
             return functional.binary_cross_entropy_with_logits(odds, truth, shares, reduction="sum")
 
-        _minimise(style_loss, [self.style_scale, self.style_bias])
+        _minimise(style_loss, [self.style_scale, self.style_mix, self.style_bias])
         _minimise(writing_loss, self.writing.parameters())
 
     def discriminate(self, traits: Traits, hands: NDArray[np.str_]) -> None:
-        """Fisher's discriminant. An axis whose variance ratio is r weighs sqrt(r / (1 + r))."""
+        """Blend the trained embedding with Fisher's discriminant of the strokes' statistics.
+
+        An axis whose between-hand to within-hand variance is r weighs sqrt(r / (1 + r)).
+        """
         rows = traits.statistics.double().numpy()
         mean, deviation = rows.mean(axis=0), rows.std(axis=0) + 1e-3
         rows = (rows - mean) / deviation
@@ -93,18 +107,27 @@ class Heads(nn.Module):
         within += _SHRINKAGE * within.diagonal().mean() * np.eye(len(within))
         ratios, axes = scipy.linalg.eigh(np.cov(centres.T), within)
         ratios, axes = ratios[-EMBEDDING_SIZE:].clip(0), axes[:, -EMBEDDING_SIZE:]
-        # Turned at random, so that no one value is too large for the byte that indexes store.
-        turn = np.linalg.qr(np.random.default_rng(0).standard_normal((EMBEDDING_SIZE,) * 2))[0]
-        weight = ((axes * np.sqrt(ratios / (1 + ratios))) @ turn).T / deviation
-        self.hand.load_state_dict(
+        weight = (axes * np.sqrt(ratios / (1 + ratios))).T / deviation
+        self.fisher.load_state_dict(
             {"weight": torch.tensor(weight), "bias": torch.tensor(-weight @ mean)}
         )
+        both = self._both(traits).detach().numpy()
+        variances, axes = (one[..., -EMBEDDING_SIZE:] for one in np.linalg.eigh(both.T @ both))
+        principal = axes * variances.clip(1e-6) ** -_WHITENING
+        # Turned at random, so that no one value is too large for the byte that indexes store.
+        turn = np.linalg.qr(np.random.default_rng(0).standard_normal((EMBEDDING_SIZE,) * 2))[0]
+        self.blend.load_state_dict({"weight": torch.tensor((principal @ turn).T)})
+
+    def _both(self, traits: Traits) -> Tensor:
+        return torch.cat([functional.normalize(self.fisher(traits.statistics)), traits.work], 1)
 
 
-def _balanced(styles: NDArray[np.str_], sources: NDArray[np.str_]) -> Tensor:
-    """Each style weighs the same, and within it a source as the square root of its size."""
-    _, part, sizes = np.unique(styles + sources, return_inverse=True, return_counts=True)
-    weights, (_, style) = sizes[part] ** -0.5, np.unique(styles, return_inverse=True)
+def _balanced(glyphs: Sheets) -> Tensor:
+    """Each style weighs the same, and within it a source as the square root of its hands."""
+    _, part = np.unique(glyphs.style + glyphs.source, return_inverse=True)
+    hands = np.array([len(set(glyphs.hand[part == one])) for one in range(part.max() + 1)])
+    weights = (np.sqrt(hands) / np.bincount(part))[part]
+    _, style = np.unique(glyphs.style, return_inverse=True)
     weights /= np.bincount(style, weights)[style]
     return torch.tensor(weights / weights.sum()).float()
 

@@ -32,7 +32,7 @@ class Seen(NamedTuple):
     work: Tensor
     """Of unit length, and close only where the brush, the wear and the hand are all alike."""
     statistics: Tensor
-    """The mean and the deviation of the responses, for heads that are fitted afterwards."""
+    """The deviations and the means of the early responses, for a head that is fitted afterwards."""
 
 
 class GlyphNetwork(nn.Module):
@@ -83,7 +83,7 @@ class GlyphNetwork(nn.Module):
             functional.normalize(shape),
             functional.normalize(self.hand(manner).float()),
             functional.normalize(self.work(statistics).float()),
-            statistics,
+            statistics[:, : 2 * sum(_WIDTHS[1 : _TEXTURED + 1])],
         )
 
     def cosines(self, shape: Tensor) -> Tensor:

@@ -30,9 +30,9 @@ class Example(NamedTuple):
         """The same, perhaps mirrored, turned or in negative."""
         pixels, corners, ink = self.pixels, self.hint.reshape(2, 2).copy(), self.ink
         if dice.chance(0.3):
-            pixels, corners, ink = cv2.transpose(pixels), corners[:, ::-1], cv2.transpose(ink)
+            pixels, corners, ink = pixels.swapaxes(0, 1), corners[:, ::-1], ink.T
         if dice.chance(0.4):
-            pixels, ink = cv2.flip(pixels, 1), cv2.flip(ink, 1)
+            pixels, ink = pixels[:, ::-1], ink[:, ::-1]
             corners[:, 0] = 1 - corners[::-1, 0]
         return Example(255 - pixels if dice.chance(0.12) else pixels, corners.ravel(), ink)
 

@@ -116,7 +116,8 @@ def _written(
             cover[y : y + h, x : x + w] |= ink
             boxes.append((x, y, w, h))
             along += long + round(random.uniform(*design.gap) * size)
-    return cover, boxes
+    is_plaque = design.in_rows and design.lines == 1
+    return cover, boxes[::-1] if is_plaque else boxes
 
 
 def _sized(ink: NDArray[np.uint8], side: float) -> NDArray[Any]:

@@ -11,6 +11,7 @@ from calliindex.imaging.layout.neighbours import Flags, Floats, Indices, median
 from calliindex.imaging.layout.sizes import unevenness
 
 _SMALLER = 0.72  # Of the text's size. The lines of one text vary by less, even in cursive.
+_AS_LARGE = 0.85
 _SHORT = 2  # Characters. So few say little of a line's size or script.
 
 # How easily one style passes for another, in the order of `vocabulary.STYLES`.
@@ -68,6 +69,9 @@ def are_main(frame: Frame, page: Page, lines: list[Indices], norm: Norm) -> Flag
     if page.course.direction == Direction.COLUMNS:
         kin = means(page.looks.styles[members] @ _KINSHIP[norm.script])
         foreign = (kin < 0.25) & (counts > _SHORT + 1)
+        # As large as the text and nearly as long, it is the work's second script.
+        if counts[foreign & (size > _AS_LARGE)].sum() > 0.4 * counts.sum():
+            foreign &= size <= _AS_LARGE
         outer = _outer(foreign | ~main, counts)
         # Two scripts in alternate columns are one work.
         if counts[foreign & ~outer].sum() <= 0.15 * counts[~outer].sum():
