@@ -1,5 +1,6 @@
 """The entry point."""
 
+import gc
 import sys
 
 
@@ -10,6 +11,8 @@ def main() -> None:
         run()
     except KeyboardInterrupt:  # Typer does the same, but only once it has been loaded.
         sys.exit(130)
+    finally:
+        gc.freeze()  # The last collection would spend a fifth of a second on loaded libraries.
 
 
 if __name__ == "__main__":

@@ -22,6 +22,8 @@ _EVERYWHERE_UNTIL = 0.2, 350
 _BEST_SIDE = 45  # Input pixels.
 _OFF_BEST = 0.12  # The score that a box loses for each octave from that side.
 _LOOK_CLOSER_BELOW = 24  # Input pixels.
+_DWARFS = 56
+"""Beside text of this many pixels, marks that show only when enlarged are print, and illegible."""
 _SURE = 0.45
 _TINY = 0.6, 16  # A probability, and the cells of the heat map that must reach it.
 _BAR = 2.2  # Times as long as it is thick.
@@ -77,8 +79,17 @@ def detect(pixels: Pixels, glanced: Candidates) -> Candidates:
             found.append(seen)
             unsettled += [core] if is_coarse and scale < 1 else small
         scale *= 2
+        if scale > 1 and _text_size(found) > _DWARFS:
+            break
     columns = zip(*(vars(one).values() for one in found), strict=True)
     return _with_bars_joined(_without_repeats(Candidates(*map(np.concatenate, columns))))
+
+
+def _text_size(found: Sequence[Candidates]) -> float:
+    """The median of the sure boxes by area, if there are enough to be a text."""
+    sides = np.sort(np.concatenate([one.sides[one.scores > 0.7] for one in found]))
+    areas = np.cumsum(sides**2)
+    return float(sides[areas.searchsorted(areas[-1] / 2)]) if len(sides) >= 12 else 0.0
 
 
 def _tiles(
@@ -96,7 +107,10 @@ def _tiles(
         for (x0, x1), (y0, y1) in product(across, down):
             left, top = max(0, x0 - overlap), max(0, y0 - overlap)
             right, bottom = min(width, x1 + overlap), min(height, y1 + overlap)
-            yield (x0, y0, x1 - x0, y1 - y0), (left, top, right - left, bottom - top)
+            # Shrinking by a whole factor is several times quicker.
+            factor = max(1, min(round(1 / scale), right - left, bottom - top))
+            wide, tall = ((side // factor) * factor for side in (right - left, bottom - top))
+            yield (x0, y0, x1 - x0, y1 - y0), (left, top, wide, tall)
 
 
 def _look(pixels: Pixels, window: Box, core: Box, scale: float) -> tuple[Candidates, list[Box]]:

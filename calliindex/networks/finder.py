@@ -18,7 +18,7 @@ CHARACTER, STAMP, TINY = range(3)
 
 _MULTIPLE = 32
 _NO_PICTURE = 127
-_LEAST_SCORE = 0.25
+_LEAST_SCORE = 0.28
 _AROUND = np.ones((3, 3), np.uint8)
 
 

@@ -6,7 +6,6 @@ from functools import cache, lru_cache
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import fft
 
 from calliindex.imaging.ink import Glyph
 from calliindex.style.published.vote import Verdict
@@ -82,6 +81,8 @@ def _magnitudes(glyph: Glyph) -> Vector:
 @lru_cache(maxsize=1)  # Both features are asked of each glyph in turn.
 def _filtered(pixels: bytes) -> Vector:
     ink = np.frombuffer(pixels, np.uint8).reshape(SIDE, SIDE).astype(np.float32)
+    from scipy import fft  # Slow to load, and seldom needed.
+
     responses = fft.ifft2(fft.fft2(ink) * _filter_bank(), overwrite_x=True)
     return np.asarray(np.abs(responses), np.float32)
 
@@ -89,7 +90,7 @@ def _filtered(pixels: bytes) -> Vector:
 @cache
 def _filter_bank() -> Vector:
     """(32, 64, 64) transfer functions: Gaussians in radius and angle about each frequency."""
-    fy, fx = np.meshgrid(fft.fftfreq(SIDE), fft.fftfreq(SIDE), indexing="ij")
+    fy, fx = np.meshgrid(np.fft.fftfreq(SIDE), np.fft.fftfreq(SIDE), indexing="ij")
     frequency = fx + 1j * fy
     step = np.pi / ORIENTATIONS
     turns = [np.angle(frequency * np.exp(-1j * step * i)) for i in range(ORIENTATIONS)]

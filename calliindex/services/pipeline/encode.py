@@ -17,7 +17,7 @@ from calliindex.services.pipeline import outputs
 from calliindex.services.pipeline.find import find, read_pages, vouched
 from calliindex.services.pipeline.models import embedding_version, glyph_model, sift_model
 from calliindex.settings import Settings
-from calliindex.style import encoder
+from calliindex.style import encoder, texture
 from calliindex.style.published import sift
 from calliindex.vocabulary import Layout, Role, SiftRecipe, StyleMethod
 
@@ -41,8 +41,6 @@ def encoders(settings: Settings) -> dict[StyleMethod, Encoder]:
         return [sift.describe(glyph, recipe).astype("u1").tobytes() for glyph in glyphs]
 
     def textures(method: StyleMethod, glyphs: Sequence[Glyph]) -> list[bytes]:
-        from calliindex.style import texture  # SciPy's transforms are slow to load.
-
         describe = texture.gabor if method == StyleMethod.GABOR else texture.gist
         return [describe(glyph).astype("<f2").tobytes() for glyph in glyphs]
 
