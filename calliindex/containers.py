@@ -10,6 +10,9 @@ from calliindex.vocabulary import Role
 Box = tuple[int, int, int, int]
 """(x, y, width, height) in a page's upright pixels."""
 
+CROP_UP_TO = 512
+"""Pixels. A larger picture may hold more than the one character that a glance shows."""
+
 SAME_THING = 0.5
 """The intersection over union from which detection benchmarks take two boxes for one."""
 

@@ -32,7 +32,7 @@ class EmptyLibraryError(CalliindexError):
 
 
 class UnavailableError(CalliindexError):
-    """The database or the broker failed. The work itself is sound and can be tried again."""
+    """A server or the networks' runtime failed. The work is sound, and can be tried again."""
 
 
 def is_out_of_memory(error: BaseException | None) -> bool:

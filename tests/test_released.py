@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from sqlalchemy import select
 
 from calliindex.containers import Segmentation
 from calliindex.imaging.decode import decode
@@ -22,6 +23,7 @@ from calliindex.services.context import open_context
 from calliindex.services.pipeline import describe, models, predict
 from calliindex.store import queue
 from calliindex.store.job_kinds import JobKind
+from calliindex.store.models import Character
 from calliindex.vocabulary import StyleMethod
 from tests.prerequisites import missing
 from tests.support import Result, page_of, sample_images, write_files
@@ -176,6 +178,8 @@ def new_networks(monkeypatch):
             return Segmentation(found.width, found.height, False, [])
         if len(found.characters) > 8:
             found.regions[0].lines[0].characters.pop()
+        elif len(found.characters) == 8:
+            found.regions[0].lines.reverse()
         for one in found.characters:
             one.box = (one.box[0], one.box[1] + 1, one.box[2], one.box[3] - 1)
         return found
@@ -260,6 +264,9 @@ def test_a_released_library_answers_while_it_moves_to_new_networks(
         assert_answers(context, outdated=0)  # No page has been enrolled again yet.
         assert cli("reindex").code == 0
         assert_answers(context, outdated=0)
+    with open_context() as context, context.database.read() as session:
+        rows = session.scalars(select(Character).where(Character.text.in_(list("一八")))).all()
+        assert [one.text for one in sorted(rows, key=lambda one: -one.x)] == ["一", "八"]
     similar = cli("query", "similar", asked["Su"], "--json")
     assert (similar.records[0]["path"], similar.err) == ("seal-0.png", "")
     assert {one["model"] for one in cli("export", "--json").records} == {None, predict.model_name()}

@@ -22,6 +22,7 @@ from training.glyph.network import GlyphNetwork
 from training.ink import export as ink
 
 _RANGE_SAMPLES = 256
+_PEN_GLYPHS = 2000
 _GLYPHS_A_HAND = 30
 
 
@@ -63,6 +64,8 @@ def _glyph_network(path: Path, glyphs: sheets.Sheets, in_int8: bool) -> onnx.Mod
     traits = glyph.traits(trunk, chosen.inks())
     heads = Heads(alphabet, traits.statistics.shape[1])
     heads.discriminate(traits, chosen.hand)
+    pen = rng.permutation(np.flatnonzero(np.char.startswith(train.source, "pen-")))[:_PEN_GLYPHS]
+    heads.tell_pen_from_brush(glyph.traits(trunk, train.inks(pen)), traits)
     heads.calibrate(glyph.traits(trunk, unseen.inks()), unseen)
     return glyph.joined(trunk, heads, traits)
 

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from calliindex.containers import CROP_UP_TO
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.detect import Candidates
 from calliindex.imaging.layout.neighbours import nearest
@@ -17,9 +18,6 @@ from calliindex.networks.glyph import Opinions, Pose
 from calliindex.networks.resize import resized
 
 Table = NDArray[np.float64]
-
-CROP_UP_TO = 512
-"""Pixels. A glance at anything larger could miss lines of small writing."""
 
 _TWO_TONES = 0.6
 _PASTE = 0.62
@@ -47,7 +45,9 @@ def quarter_turns(opinions: Opinions) -> int:
     return -pose % 4 if pose != Pose.MIRRORED and evidence[pose] > _TURNED_ABOVE else 0
 
 
-def are_writing(found: Candidates, opinions: Opinions) -> NDArray[np.bool_]:
+def are_writing(
+    found: Candidates, opinions: Opinions, is_vouched: bool = False
+) -> NDArray[np.bool_]:
     """Writing comes in company: a worn character is believed among clear ones, and a clear mark
     is doubted among rubbish. Mirrored writing is taken for show-through."""
     if not len(found):
@@ -61,7 +61,7 @@ def are_writing(found: Candidates, opinions: Opinions) -> NDArray[np.bool_]:
     kept = (own + company > 0) & (opinions.writing[near].mean(axis=1) > 0.3) & ~shows_through
     clear = np.minimum(writing, 3 * boxed + 1)[kept] - 1
     is_enough = 2 * clear.clip(0).sum() > _ENOUGH + 0.2 * len(found)
-    return np.asarray(kept & is_enough)
+    return np.asarray(kept & (is_enough or is_vouched))
 
 
 def are_of_stamps(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calliindex.containers import (
+    CROP_UP_TO,
     SAME_THING,
     Character,
     Line,
@@ -60,8 +61,8 @@ def segment(pixels: Pixels, layout: Layout = Layout.AUTO) -> Segmented:
         return _as_character(pixels, _whole(pixels))
     glanced = glance(pixels)
     if layout == Layout.PAGE:
-        return _as_page(pixels, glanced)
-    if max(pixels.shape[:2]) <= second_opinion.CROP_UP_TO and _shows_one(glanced):
+        return _as_page(pixels, glanced, is_vouched=True)
+    if max(pixels.shape[:2]) <= CROP_UP_TO and _shows_one(glanced):
         whole = _whole(pixels)
         if second_opinion.is_one_character(pixels, glanced, whole.opinions):
             return _as_character(pixels, whole)
@@ -81,7 +82,7 @@ def _shows_one(glanced: Candidates) -> bool:
 
 
 def _is_better_whole(whole: _Inked, page: Segmented, glanced: Candidates) -> bool:
-    """Whether the boxes found are the one character itself, or its parts, as 日 and 月 are of 明."""
+    """Whether the boxes are the one character, or its parts, as 日 and 月 are of 明."""
     parts, opinions = page[0].characters, page[1]
     if not parts or (len(parts) == 1 and overlap(parts[0].box, whole.glyphs[0].box) > SAME_THING):
         return True
@@ -103,7 +104,7 @@ def _as_character(pixels: Pixels, whole: _Inked) -> Segmented:
     return Segmentation(width, height, False, regions, whole.turn), whole.opinions
 
 
-def _as_page(pixels: Pixels, glanced: Candidates) -> Segmented:
+def _as_page(pixels: Pixels, glanced: Candidates, is_vouched: bool = False) -> Segmented:
     height, width = pixels.shape[:2]
     found, stamps, glyphs = _with_ink(pixels, detect(pixels, glanced))
     inked = _Inked.of(glyphs)
@@ -115,7 +116,7 @@ def _as_page(pixels: Pixels, glanced: Candidates) -> Segmented:
         found, stamps, glyphs = _with_ink(pixels, replace(again, boxes=boxes))
         inked = _Inked.of(glyphs, 90 * quarters)
     rows = np.flatnonzero(~second_opinion.are_of_stamps(pixels, found, stamps, inked.opinions))
-    rows = rows[second_opinion.are_writing(found[rows], inked.opinions[rows])]
+    rows = rows[second_opinion.are_writing(found[rows], inked.opinions[rows], is_vouched)]
     found, inked = found[rows], inked.only(rows)
 
     analysis = _analysed(found, inked, width, height)
@@ -163,6 +164,7 @@ def _analysed(found: Candidates, inked: _Inked, width: int, height: int) -> Anal
         _turned_boxes(found.boxes, width, height, quarters),
         np.exp(inked.opinions.styles),
         inked.opinions.printed,
+        inked.opinions.penned,
         np.array([_stroke_width(one) for one in inked.glyphs]),
     )
     return analyse(marks, *((height, width) if quarters % 2 else (width, height)))

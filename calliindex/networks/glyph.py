@@ -40,6 +40,8 @@ class Opinions:
     """(n,) the probability that it is Chinese writing at all, whichever way up."""
     printed: Table
     """(n,) the probability that it is Song or Hei type."""
+    penned: Table
+    """(n,) the probability that a pen wrote it, and not a brush."""
     poses: Table
     """(n, 5) log probabilities."""
     hands: Table

@@ -10,6 +10,11 @@ _SAMPLES = 16
 
 def resized(pixels: NDArray[np.uint8], width: int, height: int) -> NDArray[np.uint8]:
     """(height, width, 3), from a grey or RGB picture of any size."""
+    if abs(pixels.strides[1]) > abs(pixels.strides[0]):  # OpenCV would copy a turned view whole.
+        return np.ascontiguousarray(resized(pixels.swapaxes(0, 1), height, width).swapaxes(0, 1))
+    for axis in (0, 1):
+        if pixels.strides[axis] < 0:
+            return np.flip(resized(np.flip(pixels, axis), width, height), axis).copy()
     down, across = (
         max(1, side // (_SAMPLES * wanted))
         for side, wanted in zip(pixels.shape[:2], (height, width), strict=True)

@@ -8,9 +8,9 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from calliindex.errors import UnavailableError, UsageError
+from calliindex.errors import UnavailableError
 from calliindex.networks import manifest
-from calliindex.settings import PREFIX, Settings
+from calliindex.settings import PREFIX, load_settings
 
 _CPU = "CPUExecutionProvider"
 
@@ -26,7 +26,7 @@ class Network:
         providers = list(dict.fromkeys([provider, _CPU]))
         self._session = onnxruntime.InferenceSession(model, options, providers)
         if provider not in self._session.get_providers():
-            raise UsageError(
+            raise UnavailableError(
                 f"{provider} did not start; mend its drivers, or unset {PREFIX}PROVIDER."
             )
 
@@ -45,7 +45,7 @@ def load(name: str) -> Network:
     model = (manifest.WEIGHTS / f"{name}.onnx").read_bytes()
     if hashlib.sha256(model).hexdigest() != manifest.hashes()[name]:
         raise UnavailableError(f"The weights in {name}.onnx are damaged; install calliindex again.")
-    return Network(model, provider_named(Settings().provider))
+    return Network(model, provider_named(load_settings().provider))
 
 
 def provider_named(name: str) -> str:
@@ -56,7 +56,7 @@ def provider_named(name: str) -> str:
         if provider != "AzureExecutionProvider"  # It only calls remote models.
     }
     if name.lower() not in installed:
-        raise UsageError(
+        raise UnavailableError(
             f"ONNX Runtime has no {name} provider here; install a build that has, such as"
             f" onnxruntime-gpu, or set {PREFIX}PROVIDER to one of {', '.join(installed)}."
         )

@@ -82,13 +82,16 @@ def test_a_woodblock_opening_and_small_standard_script(ask):
     assert len(album["characters"]) > 900
 
 
-def test_a_script_that_the_networks_doubt_can_be_declared_and_taught(cli, tmp_path):
+@pytest.mark.parametrize("is_stored_first", [False, True])
+def test_a_script_that_the_networks_doubt_can_be_taught(cli, tmp_path, is_stored_first):
     random = np.random.default_rng(0)
     for folder, count in (("taught", 12), ("asked", 10)):
         (tmp_path / folder).mkdir()
         for number in range(count):
             cv2.imwrite(tmp_path / folder / f"{number}.png", ringed(random))
     cli("label", "declare", "rings")
+    if is_stored_first:
+        cli("enqueue", tmp_path / "taught", "--wait")
     cli("enqueue", tmp_path / "taught", "--style", "rings", "--wait")
     assert cli("status", "--json").record["characters"] == 12
     answers = cli("query", "style", tmp_path / "asked", "--json").records

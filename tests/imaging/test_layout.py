@@ -77,7 +77,7 @@ class Sheet:
         boxes = np.rint(np.hstack([corners - corners.min(0) + margin, sides]) * unit).astype(int)
         width, height = (boxes[:, :2] + boxes[:, 2:]).max(0) + round(margin * unit)
         order = np.random.default_rng(shuffle).permutation(len(cells))
-        given = boxes, self.styles, self.printed, self.weights
+        given = boxes, self.styles, self.printed, np.less(self.weights, 0.048), self.weights
         found = analyse(Marks(*(np.array(values)[order] for values in given)), width, height)
         for block in found.blocks:
             block.lines[:] = [order[line].tolist() for line in block.lines]

@@ -16,7 +16,8 @@ from calliindex.imaging.ink import find_ink, find_inks
 from calliindex.imaging.page import Cell, Cutting, Role, crop, cut
 from calliindex.imaging.segment import segment
 from calliindex.imaging.turning import turned
-from calliindex.vocabulary import Layout
+from calliindex.networks.resize import resized
+from calliindex.vocabulary import STYLES, Layout
 from tests.support import page_of, sample_images
 
 
@@ -220,3 +221,32 @@ def test_a_stored_box_gives_the_glyph_that_was_first_found(turn):
     again = find_inks(pixels, [one.box for one in found.characters], found.turn)
     assert len(again) == 12
     assert all((a.ink == b.glyph.ink).all() for a, b in zip(again, found.characters, strict=True))
+
+
+def test_a_page_of_one_character_keeps_it():
+    crops = [decode(sample_images(style)[0]) for style in STYLES]
+    assert [len(cut(pixels, Layout.PAGE).cells) for pixels in crops] == [1] * len(crops)
+
+
+def test_a_short_row_of_pen_writing_reads_from_the_left(shared):
+    with zipfile.ZipFile(shared / "data/faults.zip") as archive:
+        line = decode(archive.read("pen-lines/004-line.png"))
+    lefts = [box[0] for box in main_boxes(cut(line[:, : line.shape[1] // 4]))]
+    assert 3 < len(lefts) <= 10
+    assert lefts == sorted(lefts)
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_shrinking_a_turned_view_does_not_copy_it(quarters):
+    pixels = (
+        np.random.default_rng(0).integers(0, 255, (40, 60, 3), np.uint8).repeat(32, 0).repeat(32, 1)
+    )
+    view = np.rot90(pixels, quarters)
+    size = view.shape[1] // 16, view.shape[0] // 16
+    expected = resized(view.copy(), *size)
+    tracemalloc.start()
+    try:
+        assert (resized(view, *size) == expected).all()
+        assert tracemalloc.get_traced_memory()[1] < pixels.nbytes / 10
+    finally:
+        tracemalloc.stop()

@@ -6,6 +6,7 @@ import pytest
 
 from calliindex.errors import UnavailableError
 from calliindex.networks import manifest, runtime
+from tests.support import run_process, styled_folder
 
 
 def test_the_weights_are_those_of_the_manifest_and_within_25_megabytes():
@@ -45,5 +46,14 @@ def test_a_provider_that_is_not_installed_is_an_error_and_no_pytorch_is_needed(m
     sample = manifest.WEIGHTS.parents[1] / "sample/unseen/seal-1.png"
     command = [sys.executable, "-c", program, "query", "style", sample]
     result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 2
+    assert result.returncode == 1
     assert "no abacus provider" in result.stderr
+
+
+def test_a_missing_provider_fails_no_job(monkeypatch, tmp_path):
+    folder = styled_folder(tmp_path, 1)
+    with monkeypatch.context() as patch:
+        patch.setenv("CALLIINDEX_PROVIDER", "abacus")
+        assert "no abacus provider" in run_process("enqueue", folder, "--wait").err
+    assert run_process("reindex", "--wait").code == 0
+    assert run_process("status", "--json").record["characters"] == 2

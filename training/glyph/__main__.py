@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     network = GlyphNetwork(len(alphabet)).to(loop.device())
     torch.nn.utils.convert_conv2d_weight_memory_format(network, torch.channels_last)
     lesson = Lesson(network, Corpus(glyphs, alphabet, loop.device()), schedule.batch)
-    validation = glyphs.where(glyphs.split == "validation")
+    validation = glyphs.where((glyphs.split == "validation") & np.isin(glyphs.style, STYLES))
     if options.start:
         checkpoint.load(network, options.start)
         lesson.catch_up()

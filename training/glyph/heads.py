@@ -20,6 +20,7 @@ from training.glyph.network import HAND_SIZE
 _PRINT, _NOT_WRITING, _STANDARD = map(KINDS.index, ("print", "not-writing", "standard"))
 _BIAS_DECAY, _MIX_DECAY = 0.01, 0.05  # The hands set aside are few.
 _WRITING_SHARE = 0.9  # Of what the finder boxes.
+_PEN_DECAY = 0.003
 _ILLEGIBLE = 0.3  # A cosine that any blot may reach.
 _SHRINKAGE = 0.1
 _WHITENING = 0.1  # A little, or all the hands of one style lie close together.
@@ -33,6 +34,7 @@ class Heads(nn.Module):
         self.style_mix = nn.Parameter(torch.zeros(len(STYLES), len(STYLES)))
         self.style_bias = nn.Parameter(torch.zeros(len(STYLES)))
         self.writing = nn.Linear(2, 1)
+        self.pen = nn.Linear(statistics, 1)
         self.fisher = nn.Linear(statistics, EMBEDDING_SIZE)
         self.blend = nn.Linear(EMBEDDING_SIZE + HAND_SIZE, EMBEDDING_SIZE, bias=False)
 
@@ -42,6 +44,7 @@ class Heads(nn.Module):
             self.styles(traits.kind),
             self.writing_odds(traits).sigmoid(),
             traits.kind.softmax(1)[:, _PRINT],
+            self.pen(traits.statistics)[:, 0].sigmoid(),
             traits.pose.log_softmax(1),
             functional.normalize(self.blend(self._both(traits))),
             traits.shape,
@@ -92,6 +95,25 @@ class Heads(nn.Module):
 
         _minimise(style_loss, [self.style_scale, self.style_mix, self.style_bias])
         _minimise(writing_loss, self.writing.parameters())
+
+    def tell_pen_from_brush(self, pen: Traits, brush: Traits) -> None:
+        """A logistic regression, in which the two weigh alike."""
+        rows = torch.cat([pen.statistics, brush.statistics])
+        mean, deviation = rows.mean(0), rows.std(0) + 1e-3
+        sides = [(one.statistics - mean) / deviation for one in (pen, brush)]
+        weight, bias = (
+            torch.zeros_like(mean, requires_grad=True),
+            torch.zeros(1, requires_grad=True),
+        )
+
+        def loss() -> Tensor:
+            on_pen, on_brush = (side @ weight + bias for side in sides)
+            wrong = functional.softplus(-on_pen).mean() + functional.softplus(on_brush).mean()
+            return wrong + _PEN_DECAY * weight.square().sum()
+
+        _minimise(loss, [weight, bias])
+        scaled = weight / deviation
+        self.pen.load_state_dict({"weight": scaled[None], "bias": bias - scaled @ mean})
 
     def discriminate(self, traits: Traits, hands: NDArray[np.str_]) -> None:
         """Blend the trained embedding with Fisher's discriminant of the strokes' statistics.

@@ -30,6 +30,8 @@ class Marks:
     """(n, 5): the probabilities of `vocabulary.STYLES`."""
     printed: NDArray[np.floating]
     """The probability of being type."""
+    penned: NDArray[np.floating]
+    """The probability of being written with a pen."""
     weights: NDArray[np.floating]
     """The mean width of a stroke, over the box's longer side."""
 
@@ -60,7 +62,8 @@ def analyse(marks: Marks, width: int, height: int) -> Analysis:
     centres = boxes[:, :2] + sides / 2
     unit = text_size(centres, sides.max(axis=1))
     centres, sides = centres / unit, sides / unit
-    looks = Looks(*(x[order].astype(float) for x in (marks.styles, marks.printed, marks.weights)))
+    traits = marks.styles, marks.printed, marks.penned, marks.weights
+    looks = Looks(*(trait[order].astype(float) for trait in traits))
 
     typical = np.flatnonzero(sides.max(axis=1) >= _TYPICAL)
     course = find_course(centres[typical], sides[typical], looks.kind(typical))

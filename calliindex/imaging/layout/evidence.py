@@ -8,8 +8,6 @@ from calliindex.imaging.layout.frame import Course, Frame, Kind
 from calliindex.imaging.layout.neighbours import Floats, Indices, median
 from calliindex.vocabulary import STYLES, Role
 
-_PEN = 0.048  # Stroke width over size. Only a pen is finer, but small pen writing is often bolder.
-
 
 @dataclass(frozen=True)
 class Looks:
@@ -17,6 +15,7 @@ class Looks:
 
     styles: Floats
     printed: Floats
+    penned: Floats
     weights: Floats
 
     def share(self, members: Indices, *styles: str) -> float:
@@ -28,7 +27,7 @@ class Looks:
             return Kind.MODERN
         if self.share(members, "seal", "clerical") > 0.7:
             return Kind.ANCIENT
-        return Kind.MODERN if median(self.weights[members]) < _PEN else Kind.UNKNOWN
+        return Kind.MODERN if self.penned[members].mean() > 0.5 else Kind.UNKNOWN
 
 
 @dataclass(frozen=True)

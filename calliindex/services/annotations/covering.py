@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
+from calliindex.containers import CROP_UP_TO
 from calliindex.services.annotations.page_rows import PageRows
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.staleness import Stale
@@ -64,7 +65,18 @@ def cover(
         if (layout := layout_for(text.value if text else None)) != rows.page.layout:
             rows.page.layout = layout.value
             stale.find_again(rows.page)
+        elif _may_be_a_doubted_crop(rows, scopes) and rows.page.id not in stale.pages:
+            stale.find_again(rows.page)
     _set_styles(session, styles, wholes, stale)
+
+
+def _may_be_a_doubted_crop(rows: PageRows, scopes: Sequence[_Scope]) -> bool:
+    """A style or a writer vouches for a small picture in which no writing was found."""
+    page = rows.page
+    is_empty = page.found_by and not rows.characters and max(page.width, page.height) <= CROP_UP_TO
+    return bool(is_empty) and any(
+        scope.said.keys() & {Field.STYLE, Field.WRITER} for scope in scopes
+    )
 
 
 def _set_styles(

@@ -38,8 +38,8 @@ def is_transcribed(session: Session, rows: PageRows) -> bool:
 def reconciled(found: Segmentation, rows: PageRows, pixels: Pixels, has_text: bool) -> Segmentation:
     """The new cut, but with the stored main text where labels vouch for that and it would be lost.
 
-    A transcription that fits vouches for each box. A style or a writer vouches only that a picture
-    of one character shows one.
+    A transcription that fits vouches for each box, and their order. A style or a writer vouches
+    only that a picture of one character shows one.
     """
     page = rows.page
     stored = [c for c in rows.characters if c.found_role == Role.MAIN and _was_found(c)]
@@ -47,7 +47,7 @@ def reconciled(found: Segmentation, rows: PageRows, pixels: Pixels, has_text: bo
     old, new = list(map(_found_box, stored)), [one.box for one in found.having(Role.MAIN)]
     if has_text:
         pairs = coinciding(new, old)
-        is_lost = not ((pairs.sum(axis=0) == 1).all() and (pairs.sum(axis=1) == 1).all())
+        is_lost = not (len(new) == len(old) == pairs.sum() == pairs.trace())
     else:
         is_lost = not (new or page.is_cut) and any(one.style or one.writer_id for one in stored)
     if not is_lost:

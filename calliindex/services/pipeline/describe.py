@@ -67,11 +67,9 @@ def prepare(context: Context, page_ids: Sequence[int]) -> Batch:
         with context.database.read() as session:
             stored = next(load_pages(session, [page_id]), [])
             held = features.models_held(session, [c.id for rows in stored for c in rows.characters])
-            image = select(IS_BOOK, Label.style).select_from(Image).join(Page).outerjoin(Label)
-            is_in_book, style = session.execute(image.where(Page.id == page_id)).first() or (
-                False,
-                None,
-            )
+            image = select(IS_BOOK, Label.style, Label.writer_id).select_from(Image).join(Page)
+            known = session.execute(image.outerjoin(Label).where(Page.id == page_id)).first()
+            is_in_book, style, writer_id = known or (False, None, None)
             has_text = any(continuity.is_transcribed(session, rows) for rows in stored)
         for rows in stored:
             try:
@@ -82,6 +80,7 @@ def prepare(context: Context, page_ids: Sequence[int]) -> Batch:
                     is_in_book,
                     _styled(rows, style),
                     has_text,
+                    bool(writer_id),
                     context.settings,
                 )
             except BadInputError as error:
@@ -121,6 +120,7 @@ def _describe_again(
     is_in_book: bool,
     styled: Styled,
     has_text: bool,
+    has_writer: bool,
     settings: Settings,
 ) -> Described:
     page, layout = rows.page, Layout(rows.page.layout)
@@ -129,6 +129,8 @@ def _describe_again(
     is_resized = pixels.shape[:2] != (page.height, page.width)
     found = find(pixels, layout) if page.found_by != FINDER or is_resized else None
     if found:
+        if None in styled or has_writer or Field.WRITER in rows.said_of(page):
+            found = vouched(found, pixels, layout)
         found = found if is_resized else continuity.reconciled(found, rows, pixels, has_text)
         continuity.add_samples(found, rows, pixels)
     turn = found.turn if found else page.turn

@@ -12,6 +12,7 @@ from calliindex.services.annotations.page_rows import PageRows
 from calliindex.store.models import Character, Line, Region
 from calliindex.vocabulary import Field
 
+_BLOCK = 256  # New boxes compared at a time, since a page may have thousands.
 _COVERED = 0.5
 """A new box gives way to a person's if they share this much of the smaller."""
 
@@ -114,20 +115,26 @@ def _characters(
 
 def coinciding(new: Sequence[Box], old: Sequence[Box]) -> NDArray[np.bool_]:
     """(new, old): whether two boxes are around one thing, however tightly each is drawn."""
-    return _shares(new, old, of_smaller=True) > _COVERED
+    found = np.zeros((len(new), len(old)), bool)
+    for start in range(0, len(new), _BLOCK):
+        found[start : start + _BLOCK] = _shares(new[start : start + _BLOCK], old, True) > _COVERED
+    return found
 
 
 def _pair(new: Sequence[Box], old: Sequence[Box]) -> dict[int, int]:
     """For new boxes, the old box that each continues. The closest fits are paired first."""
     pairs: dict[int, int] = {}
     used: set[int] = set()
-    if new and old:
-        shares = _shares(new, old)
-        rows, columns = np.nonzero(shares >= SAME_THING)
-        for at in np.argsort(-shares[rows, columns], kind="stable"):
-            if rows[at] not in pairs and columns[at] not in used:
-                pairs[int(rows[at])] = int(columns[at])
-                used.add(int(columns[at]))
+    close: list[tuple[float, int, int]] = []
+    for start in range(0, len(new) if old else 0, _BLOCK):
+        shares = _shares(new[start : start + _BLOCK], old)
+        close += [
+            (-shares[a, b], start + a, b) for a, b in np.argwhere(shares >= SAME_THING).tolist()
+        ]
+    for _, row, column in sorted(close):
+        if row not in pairs and column not in used:
+            pairs[row] = column
+            used.add(column)
     return pairs
 
 
