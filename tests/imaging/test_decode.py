@@ -5,6 +5,7 @@ import zipfile
 from pathlib import PurePath
 
 import imagecodecs
+import cv2
 import numpy as np
 import pypdfium2 as pdfium
 import pytest
@@ -90,8 +91,10 @@ def test_each_colour_model_gives_the_same_picture(make, picture):
 
 
 def test_thin_strokes_of_a_large_g4_scan_survive_shrinking():
-    scan = np.ones((2400, 2400), bool)
-    scan[1201:1204, 400:2000] = scan[300:2100, 1001:1004] = False
+    strokes = [[(400, 1000), (2000, 850)], [(1200, 300), (1050, 1400), (450, 2100)]]
+    strokes.append([(1150, 1000), (1450, 1700), (2000, 2050)])
+    paper = np.ones((2400, 2400), np.uint8)
+    scan = cv2.polylines(paper, list(map(np.array, strokes)), False, 0, 2).astype(bool)
     pixels = decode(saved(scan, "TIFF", compression="group4"))
     assert np.array_equal(pixels, scan * 255)
     x, y, width, height = find_ink(pixels).box

@@ -97,7 +97,7 @@ def marks_of(found, role):
 
 
 def test_no_marks_give_no_blocks():
-    empty = Marks(np.zeros((0, 4), int), np.zeros((0, 5)), np.zeros(0), np.zeros(0))
+    empty = Marks(np.zeros((0, 4), int), np.zeros((0, 5)), *np.zeros((3, 0)))
     assert analyse(empty, 100, 100) == Analysis([], 0.0)
 
 
@@ -362,7 +362,7 @@ _boxes = st.tuples(*[st.integers(0, 300)] * 2, *[st.integers(0, 90)] * 2)
 @given(boxes=st.lists(_boxes, min_size=1, max_size=60), seed=st.integers(0, 99))
 def test_any_boxes_give_main_text_first_and_no_mark_twice(boxes, seed):
     rng, count = np.random.default_rng(seed), len(boxes)
-    looks = rng.dirichlet([0.3] * 5, count), rng.random(count), rng.uniform(0, 0.2, count)
+    looks = rng.dirichlet([0.3] * 5, count), *rng.random((2, count)), rng.uniform(0, 0.2, count)
     blocks = analyse(Marks(np.array(boxes), *looks), 390, 390).blocks
     marks = [mark for block in blocks for line in block.lines for mark in line]
     assert len(marks) == len(set(marks))
