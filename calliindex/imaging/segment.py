@@ -86,6 +86,10 @@ def _is_better_whole(whole: _Inked, page: Segmented, glanced: Candidates) -> boo
     parts, opinions = page[0].characters, page[1]
     if not parts or (len(parts) == 1 and overlap(parts[0].box, whole.glyphs[0].box) > SAME_THING):
         return True
+    if _shows_one(glanced):
+        [seen] = glanced[glanced.scores.argmax(keepdims=True)].listed()
+        if all(contains(seen, centre(part.box)) for part in parts):
+            return True
     is_doubtful = glanced.scores.max(initial=0) < _SURE_BOX
     return bool(is_doubtful and whole.opinions.legibility[0] > opinions.legibility.min() - 0.03)
 

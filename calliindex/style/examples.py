@@ -25,8 +25,8 @@ _COMPANIONS = 3
 _NEAR_COPY = 0.92
 _MARGIN = 0.09
 """Where the encoder needs no help, a threshold is this far above that mean, and `_NEAR_COPY`."""
-_LOWEST_THRESHOLD = 0.65
-"""Only one in a hundred characters of other works is more alike than this."""
+_LOWEST_THRESHOLD = 0.7
+"""Under one in a hundred characters of other works is more alike than this."""
 _HIGHEST_THRESHOLD = 0.95
 """Below 1, so that an example always decides its own picture."""
 _UNLIKELY = 1 / len(STYLES)

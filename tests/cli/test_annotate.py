@@ -138,7 +138,7 @@ def test_a_corrected_transcription_has_the_page_cut_again(each_database, cli, tm
 def test_characters_unlike_their_pages_label_teach_nothing_and_come_to_review(
     cli, context, tmp_path
 ):
-    mixed = page_of([*STANDARD[7:9], *STANDARD[:2], *SEAL[7:11]])
+    mixed = page_of([*STANDARD[:3], STANDARD[7], SEAL[0], SEAL[7], SEAL[10], SEAL[11]])
     cli("enqueue", write_files(tmp_path, {"p.png": mixed}))
     cli("label", "set", "p.png", "standard")
     (doubt,) = cli("label", "review", "--json").records

@@ -4,8 +4,8 @@ import io
 import zipfile
 from pathlib import PurePath
 
-import imagecodecs
 import cv2
+import imagecodecs
 import numpy as np
 import pypdfium2 as pdfium
 import pytest

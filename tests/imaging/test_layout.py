@@ -317,6 +317,14 @@ def test_a_large_title_does_not_demote_a_page():
     assert text(sheet.read()) == lines
 
 
+def test_a_copybooks_few_models_outrank_the_print_that_explains_them():
+    sheet = Sheet()
+    models = sheet.grid(2, 3, x=30, y=22, size=7)
+    printed = [mark for row in range(10) for mark in sheet.row(30, 0, 1.6 * row, printed=0.7)]
+    found = sheet.read(unit=20)
+    assert (text(found), marks_of(found, Role.CAPTION)) == (models, printed)
+
+
 def test_glosses_headers_watermarks_and_strays_are_captions():
     sheet = Sheet()
     lines = sheet.grid(4, 5, spacing=1.6, pitch=1.6)

@@ -60,7 +60,7 @@ def analyse(marks: Marks, width: int, height: int) -> Analysis:
     boxes = marks.boxes[order].astype(float)
     sides = boxes[:, 2:].clip(1)
     centres = boxes[:, :2] + sides / 2
-    unit = text_size(centres, sides.max(axis=1))
+    unit = text_size(centres, sides.max(axis=1), marks.printed[order].astype(float))
     centres, sides = centres / unit, sides / unit
     traits = marks.styles, marks.printed, marks.penned, marks.weights
     looks = Looks(*(trait[order].astype(float) for trait in traits))

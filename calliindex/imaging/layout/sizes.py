@@ -12,14 +12,17 @@ LARGER = 1.45
 _SHORT_TITLE = 8  # Characters. So few are a title, however much of a full page they cover.
 _LONG_TITLE = 16  # The head of a stele.
 _FULL_PAGE = 40
+_MORE_PRINTED = 0.2
 _LONG_TEXT = 200  # More than is ever added to a plaque or a single large word.
 
 
-def text_size(centres: Floats, sizes: Floats) -> float:
+def text_size(centres: Floats, sizes: Floats, printed: Floats) -> float:
     """The size that covers most of the page, but not a title's, nor that of a work's colophons."""
     size = _commonest(sizes)
     small = sizes < FULL_SIZE * size
-    if (~small).sum() <= _SHORT_TITLE and small.sum() >= _FULL_PAGE:
+    is_titled = (~small).sum() <= _SHORT_TITLE and small.sum() >= _FULL_PAGE
+    # A copybook's few large models are no title to the print that explains them.
+    if is_titled and printed[small].mean() - printed[~small].mean() < _MORE_PRINTED:
         share = (sizes[small] ** 2).sum() / (sizes**2).sum()
         if share > 1 / 3 or (share > 1 / 5 and small.sum() >= _LONG_TEXT):
             centres, sizes = centres[small], sizes[small]
