@@ -87,7 +87,7 @@ def _is_better_whole(whole: _Inked, page: Segmented, glanced: Candidates) -> boo
     if not parts or (len(parts) == 1 and overlap(parts[0].box, whole.glyphs[0].box) > SAME_THING):
         return True
     if _shows_one(glanced):
-        [seen] = glanced[glanced.scores.argmax(keepdims=True)].listed()
+        seen = glanced.listed()[glanced.scores.argmax()]
         if all(contains(seen, centre(part.box)) for part in parts):
             return True
     is_doubtful = glanced.scores.max(initial=0) < _SURE_BOX
@@ -116,8 +116,8 @@ def _as_page(pixels: Pixels, glanced: Candidates, is_vouched: bool = False) -> S
         # The finder is at its best on upright writing.
         upright = np.rot90(pixels, quarters)
         again = detect(upright, glance(upright))
-        boxes = _turned_boxes(again.boxes, upright.shape[1], upright.shape[0], -quarters)
-        found, stamps, glyphs = _with_ink(pixels, replace(again, boxes=boxes))
+        back = _turned_boxes(again.boxes, upright.shape[1], upright.shape[0], -quarters)
+        found, stamps, glyphs = _with_ink(pixels, replace(again, boxes=back))
         inked = _Inked.of(glyphs, 90 * quarters)
     rows = np.flatnonzero(~second_opinion.are_of_stamps(pixels, found, stamps, inked.opinions))
     rows = rows[second_opinion.are_writing(found[rows], inked.opinions[rows], is_vouched)]
