@@ -195,7 +195,7 @@ def test_a_released_library_answers_while_it_moves_to_new_networks(
     files = {f"seal-{n}.png": SEAL[n] for n in range(6)}
     rows = [f"{name},seal,Su,,Stele" for name in files]
     files |= {
-        "seal.png": page_of(SEAL[7:19]),
+        "seal.png": page_of(SEAL[7:27]),
         "short.png": page_of(STANDARD[:8]),
         "long.png": page_of(STANDARD[8:20]),
     }

@@ -319,7 +319,7 @@ def test_a_large_title_does_not_demote_a_page():
 
 def test_a_copybooks_few_models_outrank_the_print_that_explains_them():
     sheet = Sheet()
-    models = sheet.grid(2, 3, x=30, y=22, size=7)
+    models = sheet.grid(2, 3, x=30, y=22, size=9)
     printed = [mark for row in range(10) for mark in sheet.row(30, 0, 1.6 * row, printed=0.7)]
     found = sheet.read(unit=20)
     assert (text(found), marks_of(found, Role.CAPTION)) == (models, printed)

@@ -36,13 +36,15 @@ def cut(**boxes):
 def test_each_transcribed_character_keeps_one_box(boxes):
     found = cut(MAIN=boxes)
     kept = [one.box for one in reconciled(found, stored(COLUMNS), PAPER, True).having(Role.MAIN)]
-    assert kept == (boxes if set(boxes) == set(SMALL) else COLUMNS)
+    assert kept == (boxes if boxes == SMALL else COLUMNS)
     assert reconciled(found, stored(COLUMNS), PAPER, has_text=False) is found
 
 
-def test_tighter_boxes_in_another_order_are_taken():
-    found = cut(MAIN=SMALL[::-1])
+def test_tighter_boxes_are_taken_only_in_the_transcribed_order():
+    found = cut(MAIN=SMALL)
     assert reconciled(found, stored(COLUMNS), PAPER, has_text=True) is found
+    kept = reconciled(cut(MAIN=SMALL[::-1]), stored(COLUMNS), PAPER, has_text=True)
+    assert [one.box for one in kept.characters] == COLUMNS
 
 
 def test_kept_text_has_its_lines_and_the_new_regions_that_lie_apart_from_it():

@@ -210,7 +210,7 @@ def test_a_question_does_not_wait_for_the_teach_job(original):
         drain(context)
         assert "draft" in early.scores
         assert Recogniser.load(context).answer(SEAL[30]) == early
-        assert Recogniser.load(context).answer(STANDARD[30]).scores["draft"] == 0
+        assert Recogniser.load(context).answer(sample_images("cursive")[0]).scores["draft"] == 0
 
 
 def test_a_deleted_example_is_gone_before_the_scrub(original):
