@@ -5,6 +5,7 @@ import sys
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # Loading the libraries would otherwise start hundreds of collections.
     try:
         from calliindex.cli.main import main as run
 

@@ -130,6 +130,8 @@ def _look(pixels: Pixels, window: Box, core: Box, scale: float) -> tuple[Candida
     is_own = np.flatnonzero(((offsets >= -slack) & (offsets < np.add(core[2:], slack))).all(axis=1))
     found = Candidates(boxes, seen.scores, seen.is_stamp, np.full(len(boxes), scale))[is_own]
 
+    if scale >= _FINEST:
+        return found, []
     small = found[(found.sides * scale < _LOOK_CLOSER_BELOW) & (found.scores > _SURE)]
     tiny = np.argwhere(seen.tiny > _TINY[0])[:, ::-1] * finder.STRIDE * zoom + origin
     points = np.vstack(
@@ -152,6 +154,8 @@ def _without_repeats(found: Candidates) -> Candidates:
 
     Those that nearly coincide with it are one mark seen at several scales, and are averaged.
     """
+    if len(found) < 2:
+        return found
     worth = found.scores - _OFF_BEST * np.abs(np.log2(found.sides * found.scales / _BEST_SIDE))
     starts, ends = found.boxes[:, :2], found.boxes[:, :2] + found.boxes[:, 2:]
     areas, is_open = found.boxes[:, 2:].prod(axis=1), np.ones(len(found), bool)

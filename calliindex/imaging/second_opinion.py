@@ -94,9 +94,11 @@ def is_one_character(pixels: Pixels, glanced: Candidates, whole: Opinions) -> bo
         return False
     boxed = glanced.scores[~glanced.is_stamp].max(initial=_UNSEEN)
     octaves = min(max(math.log2(max(pixels.shape[:2]) / 128), -1), 1.5)
-    plainness = _log_odds(min(max(_separability(pixels), 0.3), 0.97))
-    networks = 0.7 * _log_odds(whole.writing[0]) + 1.4 * _log_odds(boxed)
-    return bool(networks + 2 * plainness - 2 * octaves > 3)
+    evidence = 0.7 * _log_odds(whole.writing[0]) + 1.4 * _log_odds(boxed) - 2 * octaves
+    # The picture's plainness takes off less than 2, so most crops need not have it measured.
+    return bool(
+        evidence > 5 or evidence + 2 * _log_odds(np.clip(_separability(pixels), 0.3, 0.97)) > 3
+    )
 
 
 def looks_like_a_crop(pixels: Pixels) -> bool:

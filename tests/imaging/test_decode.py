@@ -255,3 +255,16 @@ def test_public_files_decode_with_the_right_number_of_pages(public):
 def test_public_twins_show_the_same_picture(public, original, prefix, tolerance):
     twins = [found[0] for name, found in public.items() if name.startswith(prefix)]
     assert max(difference(twin, public[original][0]) for twin in twins) <= tolerance
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"subsampling": 0}])
+def test_a_huge_jpeg_takes_a_leaner_way_to_the_same_pixels(monkeypatch, options):
+    data = saved(
+        np.random.default_rng(0).integers(0, 255, (70, 90, 3), np.uint8), "JPEG", **options
+    )
+    usual = decode(data)
+    monkeypatch.setattr("calliindex.imaging.formats.raster._HUGE_PIXELS", 0)
+    monkeypatch.setattr("calliindex.imaging.formats.raster.render", None)
+    assert np.array_equal(decode(data), usual)
+    with pytest.raises(BadInputError):
+        decode(data[: len(data) * 2 // 3])

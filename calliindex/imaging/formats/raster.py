@@ -20,6 +20,7 @@ from calliindex.imaging.formats.signatures import identify
 logging.getLogger("imagecodecs").setLevel(logging.CRITICAL)  # Real faults are raised.
 
 _PNG_BIT_DEPTH = 24  # its offset in the file
+_HUGE_PIXELS = 50_000_000
 _WEBP_SIDES = 2**14  # A still picture's side has 14 bits.
 
 
@@ -77,6 +78,8 @@ def _read(data: bytes, limits: Limits) -> Pixels:
         exif = read_exif(image.info.get("exif", b""))
         aspect = stated_aspect(image, data)
         limits.check_size(*square_size(width, height, aspect or exif.aspect))
+        if _is_huge_plain_jpeg(image) and read_exif(image).orientation in (1, None):
+            return squared(_decoded_in_place(image, data), aspect or exif.aspect, 1)
         image.load()
         mode, exif, profile = _mode(image), read_exif(image), image.info.get("icc_profile")
         aspect = aspect or exif.aspect
@@ -84,6 +87,21 @@ def _read(data: bytes, limits: Limits) -> Pixels:
         rows = _rows(image, mode, data)
         upright = render(Picture(width, height, mode, rows, exif.orientation, profile))
     return squared(upright, aspect, exif.orientation)
+
+
+def _is_huge_plain_jpeg(image: Image.Image) -> bool:
+    is_huge = image.width * image.height > _HUGE_PIXELS
+    return is_huge and image.format == "JPEG" and image.mode == "RGB"
+
+
+def _decoded_in_place(image: Image.Image, data: bytes) -> Pixels:
+    """Three bytes a pixel, where Pillow's four and our copy of them would make seven."""
+    from imagecodecs import jpeg8_decode
+
+    # A miniature first, since only Pillow refuses a file that is cut short.
+    image.draft("RGB", (1, 1))
+    image.load()
+    return np.asarray(jpeg8_decode(data, outcolorspace="RGB"), np.uint8)
 
 
 def _mode(image: Image.Image) -> str:
