@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from calliindex.containers import Box, around, shared_area
 from calliindex.imaging.decode import Pixels
+from calliindex.imaging.layout.sizes import median_by_area
 from calliindex.networks import finder
 from calliindex.networks.resize import resized
 
@@ -87,9 +88,8 @@ def detect(pixels: Pixels, glanced: Candidates) -> Candidates:
 
 def _text_size(found: Sequence[Candidates]) -> float:
     """The median of the sure boxes by area, if there are enough to be a text."""
-    sides = np.sort(np.concatenate([one.sides[one.scores > 0.7] for one in found]))
-    areas = np.cumsum(sides**2)
-    return float(sides[areas.searchsorted(areas[-1] / 2)]) if len(sides) >= 12 else 0.0
+    sides = np.concatenate([one.sides[one.scores > 0.7] for one in found])
+    return median_by_area(sides.astype(float)) if len(sides) >= 12 else 0.0
 
 
 def _tiles(

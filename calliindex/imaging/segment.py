@@ -62,15 +62,13 @@ def segment(pixels: Pixels, layout: Layout = Layout.AUTO) -> Segmented:
     glanced = glance(pixels)
     if layout == Layout.PAGE:
         return _as_page(pixels, glanced, is_vouched=True)
-    if max(pixels.shape[:2]) <= CROP_UP_TO and _shows_one(glanced):
-        whole = _whole(pixels)
-        if second_opinion.is_one_character(pixels, glanced, whole.opinions):
-            return _as_character(pixels, whole)
+    is_likely_one = max(pixels.shape[:2]) <= CROP_UP_TO and _shows_one(glanced)
+    if is_likely_one and (whole := _one_character(pixels, glanced)):
+        return _as_character(pixels, whole)
     page = _as_page(pixels, glanced)
-    if len(page[0].characters) <= _MOST_PARTS:
-        whole = _whole(pixels)
-        is_one = second_opinion.is_one_character(pixels, glanced, whole.opinions)
-        if is_one and _is_better_whole(whole, page, glanced):
+    if not is_likely_one and len(page[0].characters) <= _MOST_PARTS:
+        whole = _one_character(pixels, glanced)
+        if whole and _is_better_whole(whole, page, glanced):
             return _as_character(pixels, whole)
     return page if page[0].regions else (replace(page[0], is_cut=False), page[1])
 
@@ -92,6 +90,11 @@ def _is_better_whole(whole: _Inked, page: Segmented, glanced: Candidates) -> boo
             return True
     is_doubtful = glanced.scores.max(initial=0) < _SURE_BOX
     return bool(is_doubtful and whole.opinions.legibility[0] > opinions.legibility.min() - 0.03)
+
+
+def _one_character(pixels: Pixels, glanced: Candidates) -> _Inked | None:
+    whole = _whole(pixels)
+    return whole if second_opinion.is_one_character(pixels, glanced, whole.opinions) else None
 
 
 def _whole(pixels: Pixels) -> _Inked:

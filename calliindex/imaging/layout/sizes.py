@@ -18,7 +18,7 @@ _LONG_TEXT = 200  # More than is ever added to a plaque or a single large word.
 
 def text_size(centres: Floats, sizes: Floats, printed: Floats) -> float:
     """The size that covers most of the page, but not a title's, nor that of a work's colophons."""
-    size = _commonest(sizes)
+    size = median_by_area(sizes)
     small = sizes < FULL_SIZE * size
     is_titled = (~small).sum() <= _SHORT_TITLE and small.sum() >= _FULL_PAGE
     # A copybook's few large models are no title to the print that explains them.
@@ -26,7 +26,7 @@ def text_size(centres: Floats, sizes: Floats, printed: Floats) -> float:
         share = (sizes[small] ** 2).sum() / (sizes**2).sum()
         if share > 1 / 3 or (share > 1 / 5 and small.sum() >= _LONG_TEXT):
             centres, sizes = centres[small], sizes[small]
-            size = _commonest(sizes)
+            size = median_by_area(sizes)
     while _is_a_work(centres, sizes, size):
         size = median(sizes[sizes > LARGER * size])
     return median(sizes[(sizes >= size / LARGER) & (sizes <= size * LARGER)])
@@ -37,8 +37,8 @@ def unevenness(sizes: Floats, lines: list[Indices]) -> float:
     return median(np.abs(np.diff(np.log(sizes[np.concatenate(lines)]))))
 
 
-def _commonest(sizes: Floats) -> float:
-    """The median by area, so that small print counts for little."""
+def median_by_area(sizes: Floats) -> float:
+    """Small print counts for little in it."""
     ordered = np.sort(sizes)
     covered = np.cumsum(ordered**2)
     return float(ordered[np.searchsorted(covered, covered[-1] / 2)])
