@@ -27,15 +27,18 @@ from calliindex.services.intake.delivery import Options, Receipt
 from calliindex.services.intake.preview import Planned, preview
 from calliindex.services.intake.uploads import Upload, take_uploads
 from calliindex.services.intake.walk import take_in
-from calliindex.services.queries import identify
+from calliindex.services.queries import hands, identify
+from calliindex.services.queries.hands import HandRegion, Passage
 from calliindex.services.queries.recogniser import Recogniser, StyleAnswer
+from calliindex.services.queries.samples import Enrolment, read_enrolment
 from calliindex.services.queries.similar import Hits, checked_filters, similar_to_file
 from calliindex.settings import load_settings
 from calliindex.sources.folder import read_file
 from calliindex.sources.sheets.headings import parse_columns
 from calliindex.store import queue
 from calliindex.vocabulary import JobState, Layout, Level, StyleMethod, WriterMethod
-from calliindex.writer.answers import Identification
+from calliindex.writer.answers import Comparison, Identification, Verification
+from calliindex.writer.features import Specimen
 
 Name = str | os.PathLike[str]
 Input = Name | bytes
@@ -235,18 +238,74 @@ class Library:
         layout: str = "auto",
     ) -> Identification:
         """Ask which enrolled writer, if any, wrote all the images, which say `characters`."""
+        chosen = _choice(WriterMethod, method)
+        identifier = identify.open_identifier(self._context, chosen, min_votes, _count(top))
+        return identifier(self._specimens(images, characters, layout, chosen))
+
+    def verify(
+        self, writer: str, *images: Input, characters: str | None = None, layout: str = "auto"
+    ) -> Verification:
+        """Weigh whether this enrolled writer wrote all the images."""
+        return identify.verify(self._context, self._specimens(images, characters, layout), writer)
+
+    def compare(
+        self, first: Input | list[Input], second: Input | list[Input], *, layout: str = "auto"
+    ) -> Comparison:
+        """Weigh whether one hand wrote both. Each is an image, or a list of one hand's."""
+        sides = []
+        for name, side in (("first", first), ("second", second)):
+            with naming(f"the {name} sample"):
+                sides.append(
+                    self._specimens(side if isinstance(side, list) else [side], None, layout)
+                )
+        return identify.compare(*sides)
+
+    def hands(
+        self, *images: Input, work: str | None = None, layout: str = "auto"
+    ) -> list[HandRegion]:
+        """Group the pages and regions of a stored work, or of images, by hand."""
+        return hands.group_hands(self._passages(images, work, _choice(Layout, layout)))
+
+    def name_hand(
+        self, writer: str, hand: int, *images: Input, work: str | None = None
+    ) -> Enrolment:
+        """Enrol one group of `hands`, given the same input. Images are added first."""
+        if images:
+            self.add(*images)
+        self._edit(hands.name_hand, self._passages(images, work, Layout.AUTO), hand, writer)
+        return self.enrolment(writer)
+
+    def enrolment(self, writer: str) -> Enrolment:
+        """How much of a writer's hand is usable, and which samples are unlike the others."""
+        return read_enrolment(self._context, writer)
+
+    def _specimens(
+        self,
+        images: Sequence[Input],
+        characters: str | None,
+        layout: str,
+        method: WriterMethod = WriterMethod.AUTO,
+    ) -> list[Specimen]:
         if not images:
             raise UsageError("Give at least one image.")
-        identifier = identify.open_identifier(
-            self._context, _choice(WriterMethod, method), min_votes, _count(top)
-        )
-        settings = self._context.settings
         cutting = identify.layout_of_all(characters, len(images), _choice(Layout, layout))
-        specimens = []
+        settings, specimens = self._context.settings, []
         for number, image in enumerate(images, start=1):
             with naming(f"image {number}"):
-                specimens += identify.read_specimens(self._read(image), settings, layout=cutting)
-        return identifier(identify.name_all(specimens, characters))
+                specimens += identify.read_specimens(
+                    self._read(image), settings, None, cutting, method
+                )
+        return identify.name_all(specimens, characters)
+
+    def _passages(self, images: Sequence[Input], work: str | None, layout: Layout) -> list[Passage]:
+        if not (images or work):
+            raise UsageError("Give some images, or a work.")
+        passages = hands.work_passages(self._context, work) if work else []
+        for number, image in enumerate(images, start=1):
+            name = f"image {number}" if isinstance(image, bytes) else os.fspath(image)
+            with naming(name):
+                passages += hands.file_passages(self._context, name, self._read(image), layout)
+        return passages
 
     def _targets(self, names: Sequence[Name], page: int | None = None) -> list[Target]:
         return resolve_all(self._context, [os.fspath(name) for name in names], page)

@@ -79,3 +79,11 @@ def ship(name: str, model: onnx.ModelProto, folder: Path) -> None:
     entries = json.loads(manifest.read_bytes()) if manifest.exists() else {}
     entries[name] = {"sha256": hashlib.sha256(data).hexdigest(), "bytes": len(data)}
     manifest.write_text(json.dumps(entries, indent=2, sort_keys=True) + "\n", "utf-8")
+
+
+def stacked(below: onnx.ModelProto, top: onnx.ModelProto) -> onnx.ModelProto:
+    """One model, in which `top` takes those outputs of `below` that its inputs name."""
+    links = [(one.name, f"heads/{one.name}") for one in top.graph.input]
+    top = onnx.compose.add_prefix(top, "heads/")
+    top.ir_version = below.ir_version
+    return onnx.compose.merge_models(below, top, links, outputs=[o.name for o in top.graph.output])

@@ -46,7 +46,7 @@ def read(folders: Iterable[Path], split: str | None = None) -> Sheets:
     paths = sorted(path for folder in folders for path in folder.glob("*.tif"))
     if not paths:
         raise CalliindexError("There are no glyph sheets (.tif files) in that folder.")
-    parts = [vars(_read_one(path, split)).values() for path in paths]
+    parts = [vars(read_one(path, split)).values() for path in paths]
     return Sheets(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
@@ -62,7 +62,7 @@ def write(path: Path, inks: Sequence[NDArray[np.uint8]], rows: Iterable[Sequence
         csv.writer(file).writerows([COLUMNS, *rows])
 
 
-def _read_one(path: Path, split: str | None) -> Sheets:
+def read_one(path: Path, split: str | None) -> Sheets:
     try:
         with path.with_suffix(".csv").open(encoding="utf-8") as file:
             rows = list(csv.DictReader(file))
@@ -73,6 +73,13 @@ def _read_one(path: Path, split: str | None) -> Sheets:
         raise CalliindexError(f"{path} and its CSV are no glyph sheet: {error!r}.") from error
     character, style, hand, splits = columns
     return Sheets(bits, character, style, hand, splits, np.full(len(places), path.stem))
+
+
+def samples_of(path: Path, split: str) -> NDArray[np.str_]:
+    """The further column in which a sheet says which of a writer's samples each glyph is from."""
+    with path.with_suffix(".csv").open(encoding="utf-8") as file:
+        rows = csv.DictReader(file)
+        return np.array([row.get("sample", "") for row in rows if row["split"] == split], str)
 
 
 def _read_bits(path: Path, places: NDArray[np.intp]) -> NDArray[np.uint8]:

@@ -205,14 +205,29 @@ def writer(
     exclude: Annotated[
         Path | None, typer.Option(exists=True, help="Images that are never to be questioned.")
     ] = None,
+    pen_pages: Annotated[
+        Path | None, typer.Option(exists=True, help="Two pages by each writer.")
+    ] = None,
+    glyphs: Annotated[
+        Path | None, typer.Option(exists=True, help="The glyph sheets that hold pen-names.")
+    ] = None,
+    split: Annotated[str, typer.Option(help="Of those sheets.")] = "pen-test",
     protocol: Annotated[list[WriterProtocol] | None, typer.Option(help="Only these.")] = None,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
-    """The publication's table and plots, with the open set, unknown text and speed."""
+    """The publication's table and plots, with strangers, other pens and media, and speed."""
     from calliindex.benchmarks.writer.run import benchmark_writer
 
-    report = benchmark_writer(writers, calligraphers, protocols=protocol or (), exclude=exclude)
+    report = benchmark_writer(
+        writers,
+        calligraphers,
+        pen_pages=pen_pages,
+        glyphs=glyphs,
+        split=split,
+        protocols=protocol or (),
+        exclude=exclude,
+    )
     show(report, out, as_json)
 
 

@@ -1,7 +1,7 @@
 """Commands that queue work on the library."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -107,7 +107,13 @@ def options_of(
     return Options(file, style, writer, encoding, columns=parse_columns(columns or ()) or None)
 
 
-def deliver(deliveries: list[tuple[list[str], "Options"]], wait: bool, as_json: bool) -> None:
+def deliver(
+    deliveries: list[tuple[list[str], "Options"]],
+    wait: bool,
+    as_json: bool,
+    conclude: Callable[["Context"], Mapping[str, object]] = lambda _: {},
+) -> None:
+    """`conclude` runs after the jobs, and what it returns is added to the JSON summary."""
     from calliindex.jobs.dispatch import Dispatcher
     from calliindex.services.context import open_context
     from calliindex.services.intake.delivery import Receipt
@@ -118,7 +124,8 @@ def deliver(deliveries: list[tuple[list[str], "Options"]], wait: bool, as_json: 
         receipt = Receipt()
         for sources, options in deliveries:
             receipt.include(take_in(context, sources, options))
-        report(context, receipt, dispatcher.run(wait, receipt.is_bulk), as_json)
+        later_failures = dispatcher.run(wait, receipt.is_bulk)
+        report(context, receipt, later_failures, as_json, conclude(context))
 
 
 def reindex(wait: Wait = False) -> None:
@@ -143,7 +150,11 @@ def updating(wait: bool, is_bulk: bool = True) -> Iterator["Context"]:
 
 
 def report(
-    context: "Context", receipt: "Receipt", later_failures: list["JobRecord"], as_json: bool
+    context: "Context",
+    receipt: "Receipt",
+    later_failures: list["JobRecord"],
+    as_json: bool,
+    more: Mapping[str, object] | None = None,
 ) -> None:
     """Name each failure with its cause, then count the files by outcome."""
     from calliindex.services.admin.jobs import jobs_of
@@ -168,6 +179,6 @@ def report(
             "waiting": receipt.waiting,
         }
         if as_json:
-            print_json(summary)
+            print_json({**summary, **(more or {})})
         else:
             print_line(", ".join(f"{n} {word}" for word, n in summary.items() if n) or "no files")

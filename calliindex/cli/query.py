@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from calliindex.cli import query_writer
+from calliindex.cli import hands, query_writer
 from calliindex.cli.inputs import Images, LayoutOption, expand
 from calliindex.cli.output import (
     AsJson,
@@ -149,6 +149,7 @@ def similar(
 
 
 app.command()(query_writer.writer)
+app.command()(hands.hands)
 
 
 def _show(path: str, answer: "StyleAnswer", as_json: bool, with_parts: bool) -> None:

@@ -14,14 +14,21 @@ from calliindex.cli.output import (
     Failures,
     print_json,
     print_line,
+    say,
 )
 from calliindex.errors import BadInputError, UsageError
 from calliindex.vocabulary import Layout, WriterMethod
 
 if TYPE_CHECKING:
+    from calliindex.services.catalogue.report import Report
     from calliindex.settings import Settings
     from calliindex.writer.answers import Identification
     from calliindex.writer.features import Specimen
+
+ReportOption = Annotated[
+    Path | None,
+    typer.Option("--report", metavar="FILE", dir_okay=False, help="Write a report, as HTML."),
+]
 
 
 def writer(
@@ -37,6 +44,7 @@ def writer(
     top: Annotated[int, typer.Option(min=1, help="Candidates to list.")] = 10,
     layout: LayoutOption = Layout.AUTO,
     encoding: EncodingOption = None,
+    report: ReportOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Ask which enrolled writer, if any, wrote the images."""
@@ -45,20 +53,32 @@ def writer(
 
     if bool(images) == bool(cases) or (cases and characters):
         raise UsageError("Give either images, with --characters if known, or --cases.")
+    if cases and report:
+        raise UsageError("A report is on one case; give its images, and not --cases.")
     with open_context() as context:
-        identify = open_identifier(context, method, min_votes, top)
-    settings = context.settings
-    if cases is None:
-        specimens = read_images(images or [], characters, layout, settings, as_json)
-        _show(None, identify(specimens), as_json)
-        return
+        identify, settings = open_identifier(context, method, min_votes, top), context.settings
+        if cases is None:
+            specimens = read_images(images or [], characters, layout, settings, as_json, method)
+            _show(None, identify(specimens), as_json)
+            if report:
+                from calliindex.services.catalogue.report import report_on_writer
+
+                files = read_files(images or [], settings)
+                found = report_on_writer(context, files, characters, method, layout, min_votes)
+                save_report(found, report)
+            return
     with Failures(as_json) as failures:
-        for case, specimens in _read_cases(cases, encoding, layout, settings, failures):
+        for case, specimens in _read_cases(cases, encoding, layout, method, settings, failures):
             _show(case, identify(specimens), as_json)
 
 
 def read_images(
-    images: list[Path], text: str | None, layout: Layout, settings: "Settings", as_json: bool
+    images: list[Path],
+    text: str | None,
+    layout: Layout,
+    settings: "Settings",
+    as_json: bool,
+    method: WriterMethod = WriterMethod.AUTO,
 ) -> list["Specimen"]:
     """Exits if any image fails: an answer from the rest would pass for an answer from all."""
     from calliindex.services.queries.identify import layout_of_all, name_all, read_specimens
@@ -70,14 +90,35 @@ def read_images(
     with Failures(as_json) as failures:
         for file in files:
             try:
-                specimens += read_specimens(read_file(file, settings), settings, layout=layout)
+                specimens += read_specimens(
+                    read_file(file, settings), settings, None, layout, method
+                )
             except BadInputError as error:
                 failures.add(str(file), error)
     return name_all(specimens, text)
 
 
+def read_files(images: list[Path], settings: "Settings") -> list[tuple[str, bytes]]:
+    from calliindex.sources.folder import read_file
+    from calliindex.sources.labelling import shown_name
+
+    return [(shown_name(str(file)), read_file(file, settings)) for file in expand(images)]
+
+
+def save_report(report: "Report", file: Path) -> None:
+    from calliindex.web.pages.rendering import report_file
+
+    file.write_text(report_file(report), encoding="utf-8")
+    say(f"Wrote {file}")
+
+
 def _read_cases(
-    sheet: Path, encoding: str | None, layout: Layout, settings: "Settings", failures: Failures
+    sheet: Path,
+    encoding: str | None,
+    layout: Layout,
+    method: WriterMethod,
+    settings: "Settings",
+    failures: Failures,
 ) -> Iterator[tuple[str, list["Specimen"]]]:
     from calliindex.services.queries.identify import read_specimens
     from calliindex.sources.folder import read_file
@@ -93,7 +134,7 @@ def _read_cases(
         for sample in samples:
             try:
                 data = read_file(sample.file, settings)
-                specimens += read_specimens(data, settings, sample.characters, layout)
+                specimens += read_specimens(data, settings, sample.characters, layout, method)
             except BadInputError as error:
                 failures.add(str(sample.file), error, case=case)
                 break
@@ -105,7 +146,7 @@ def _show(case: str | None, answer: "Identification", as_json: bool) -> None:
     if as_json:
         print_json({"case": case, **asdict(answer)})
         return
-    verdict = answer.writer or f"no writer named: {answer.reason}"
+    verdict = answer.writer or f"no writer named ({answer.verdict}): {answer.reason}"
     print_line(*filter(None, [case]), verdict, f"{answer.confidence:.2f}")
     if case is None:
         for rank, candidate in enumerate(answer.candidates, start=1):

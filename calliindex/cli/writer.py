@@ -1,12 +1,14 @@
 """`calliindex writer`."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from calliindex.cli.enqueue import deliver, updating
+from calliindex.cli.hands import WorkOption, compare, read_passages, show_comparison
 from calliindex.cli.inputs import Characters, Images, LayoutOption, expand
 from calliindex.cli.output import (
     AsJson,
@@ -16,9 +18,16 @@ from calliindex.cli.output import (
     print_records,
     say,
 )
-from calliindex.cli.query_writer import read_images
-from calliindex.errors import UsageError
+from calliindex.cli.query_writer import ReportOption, read_files, read_images, save_report
+from calliindex.containers import box_text
+from calliindex.errors import BadInputError, UsageError
 from calliindex.vocabulary import Layout
+
+if TYPE_CHECKING:
+    from calliindex.services.context import Context
+    from calliindex.services.queries.samples import Enrolment
+
+_AMPLE = 30  # Characters.
 
 app = typer.Typer(help="Enrol and manage known hands.", no_args_is_help=True)
 
@@ -28,21 +37,32 @@ Name = Annotated[str, typer.Argument(help="The writer's name.")]
 @app.command()
 def enroll(
     name: Name,
-    sources: Annotated[list[str], typer.Argument(help="Characters or pages, as for `enqueue`.")],
+    sources: Annotated[
+        list[str] | None, typer.Argument(help="Characters or pages, as for `enqueue`.")
+    ] = None,
     characters: Annotated[
         str | None,
         typer.Option(help="One character for each file, one for all, or the text of a lone page."),
     ] = None,
+    hand: Annotated[
+        int | None, typer.Option(min=1, help="Only this group of `query hands` on the same input.")
+    ] = None,
+    work: WorkOption = None,
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
-    """Add samples of a writer's hand."""
+    """Add samples of a writer's hand, and say how much of it is usable."""
     from calliindex.services.intake.delivery import Options
     from calliindex.sources.sheets.nobody import is_nobody
     from calliindex.transcription import split_characters
 
     if is_nobody(name):
         raise UsageError(f'"{name}" is nobody; give this hand a name of its own, such as "Hand A".')
+    if hand and not characters:
+        _enrol_hand(name, sources or [], work, hand, wait, as_json)
+        return
+    if hand or work or not sources:
+        raise UsageError("Give samples; or --hand, with the images or the --work that it is of.")
     named = split_characters(characters or "")
     if len(named) <= 1 or (len(sources) == 1 and not Path(sources[0]).is_dir()):
         deliveries = [(sources, Options(writer=name, character=characters))]
@@ -54,7 +74,79 @@ def enroll(
             ([file], Options(writer=name, character=character))
             for file, character in zip(files, named, strict=True)
         ]
-    deliver(deliveries, wait, as_json)
+    deliver(deliveries, wait, as_json, partial(_sum_up, name, wait))
+
+
+def _enrol_hand(
+    name: str, files: list[str], work: str | None, hand: int, wait: bool, as_json: bool
+) -> None:
+    from calliindex.services.context import open_context
+    from calliindex.services.intake.delivery import Options
+    from calliindex.services.intake.walk import take_in
+    from calliindex.services.queries.hands import name_hand
+
+    images = list(expand([Path(file) for file in files]))
+    with updating(wait=True) as context:  # Only a stored region can be labelled.
+        take_in(context, [str(file) for file in images], Options())
+    with updating(wait, is_bulk=False) as context:
+        passages = []
+        for path, own in read_passages(context, images, work):
+            if isinstance(own, BadInputError):  # It was in no group either.
+                say(f"{path}: {own}")
+            else:
+                passages += own
+        changes = [edit.change for edit in name_hand(context, passages, hand, name) if edit.change]
+    with open_context() as context:
+        summary = _sum_up(name, wait, context)
+    if as_json:
+        print_json({"changes": changes, **summary})
+    else:
+        print_line(f"{len(changes)} page(s) labelled; `calliindex label history` lists the changes")
+
+
+def _sum_up(name: str, wait: bool, context: "Context") -> dict[str, object]:
+    from calliindex.services.annotations import writers
+    from calliindex.services.queries.samples import read_enrolment
+    from calliindex.sources.labelling import tidy_name
+
+    if context.settings.broker_url and not wait:
+        say("`calliindex writer show` will say how much of it is usable.")
+        return {}
+    with context.database.read() as session:
+        if not writers.find(session, tidy_name(name)):
+            return {}
+    enrolment = read_enrolment(context, name)
+    _remark_on(enrolment)
+    return {"enrolment": asdict(enrolment)}
+
+
+def _remark_on(enrolment: "Enrolment") -> None:
+    advice = f" Enrol {_AMPLE} or more for firm answers." if enrolment.worth < _AMPLE else ""
+    say(
+        f"{enrolment.writer} has {enrolment.characters:,} usable character(s), "
+        f"worth {enrolment.worth:,} different ones.{advice}"
+    )
+    for one in (one for one in enrolment.samples if one.unlike):
+        say(
+            f"{one.path or one.image}, page {one.page}, box {box_text(one.box)}: unlike their "
+            "other samples. If it is not theirs, clear its writer with `calliindex annotate`."
+        )
+
+
+@app.command()
+def show(name: Name, as_json: AsJson = False) -> None:
+    """List a writer's samples, and flag any that is unlike the others."""
+    from calliindex.services.context import open_context
+    from calliindex.services.queries.samples import read_enrolment
+
+    with open_context() as context:
+        enrolment = read_enrolment(context, name)
+    if as_json:
+        print_json(asdict(enrolment))
+        return
+    columns = ("path", "page", "box", "characters", "log10_likelihood_ratio", "unlike")
+    print_records(enrolment.samples, columns, as_json)
+    _remark_on(enrolment)
 
 
 @app.command("list")
@@ -123,6 +215,7 @@ def verify(
     images: Images,
     characters: Characters = None,
     layout: LayoutOption = Layout.AUTO,
+    report: ReportOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Weigh whether this writer wrote the images, as a likelihood ratio."""
@@ -132,14 +225,13 @@ def verify(
     with open_context() as context:
         specimens = read_images(images, characters, layout, context.settings, as_json)
         answer = identify.verify(context, specimens, name)
-    ratio = 10**answer.log10_likelihood_ratio
-    if as_json:
-        print_json({**asdict(answer), "likelihood_ratio": ratio})
-    elif answer.reason:
-        print_line(f"No conclusion: {answer.reason}.")
-    else:
-        hands = (answer.writer, "another writer")[:: 1 if ratio >= 1 else -1]
-        print_line(
-            f"Likelihood ratio {ratio:.3g}: these samples are {max(ratio, 1 / ratio):,.1f} times "
-            f"as likely from {hands[0]} as from {hands[1]}."
-        )
+        show_comparison(answer, answer.writer, "another writer", as_json)
+        if report:
+            from calliindex.services.catalogue.report import report_on_writer
+
+            files = read_files(images, context.settings)
+            found = report_on_writer(context, files, characters, layout=layout, writer=name)
+            save_report(found, report)
+
+
+app.command()(compare)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,6 +24,7 @@ from calliindex.imaging.detect import Candidates, detect, glance
 from calliindex.imaging.ink import GLYPH_SIZE, MARGIN, Glyph, find_ink, find_inks, redrawn
 from calliindex.imaging.layout.analysis import Analysis, Marks, analyse
 from calliindex.networks.glyph import Opinions, consult
+from calliindex.networks.hand import stroke_width
 from calliindex.vocabulary import Layout, Role
 
 Segmented = tuple[Segmentation, Opinions]
@@ -172,14 +172,6 @@ def _analysed(found: Candidates, inked: _Inked, width: int, height: int) -> Anal
         np.exp(inked.opinions.styles),
         inked.opinions.printed,
         inked.opinions.penned,
-        np.array([_stroke_width(one) for one in inked.glyphs]),
+        np.array([stroke_width(one.ink) for one in inked.glyphs]) / (GLYPH_SIZE - 2 * MARGIN),
     )
     return analyse(marks, *((height, width) if quarters % 2 else (width, height)))
-
-
-def _stroke_width(glyph: Glyph) -> float:
-    """Twice the area over the length of the outline, as a share of the character's size."""
-    mask = (glyph.ink > 127).view(np.uint8)
-    loops, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    outline = 1 + sum(cv2.arcLength(loop, closed=True) for loop in loops)
-    return 2 * cv2.countNonZero(mask) / outline / (GLYPH_SIZE - 2 * MARGIN)

@@ -2,8 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Form, Query
-from fastapi.security import HTTPBearer
+from fastapi import Form, Query
 
 from calliindex.jobs.background import BackgroundJobs
 from calliindex.services.annotations import corrections, edits
@@ -11,17 +10,11 @@ from calliindex.services.annotations.edits import Edit
 from calliindex.services.annotations.targets import Target, read_box, resolve_all
 from calliindex.services.catalogue.sums import list_parts
 from calliindex.services.context import Context
-from calliindex.web.dependencies import Jobs, Library
-from calliindex.web.schemas import ChangeList, PartList, Problem
+from calliindex.web.dependencies import Jobs, Library, Text, api_router
+from calliindex.web.schemas import ChangeList, PartList
 
-router = APIRouter(
-    prefix="/api",
-    tags=["annotations"],
-    dependencies=[Depends(HTTPBearer(auto_error=False))],
-    responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
-)
+router = api_router("annotations")
 
-Text = Annotated[str | None, Form()]
 Several = Annotated[list[str], Form()]
 Some = Annotated[list[str] | None, Form()]
 PageField = Annotated[int | None, Form(ge=1)]

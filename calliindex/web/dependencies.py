@@ -3,12 +3,16 @@
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import Depends, Request, UploadFile
+from fastapi import APIRouter, Depends, Form, Request, UploadFile
+from fastapi.security import HTTPBearer
 
-from calliindex.errors import BadInputError, within_memory
+from calliindex.errors import BadInputError, naming, within_memory
 from calliindex.imaging.decode import decode_pages
 from calliindex.jobs.background import BackgroundJobs
 from calliindex.services.context import Context
+from calliindex.services.intake.uploads import file_name
+from calliindex.vocabulary import Layout
+from calliindex.web.schemas import Problem
 
 # A few kilobytes can declare a picture of gigabytes. The hungriest decoder takes 19 bytes a pixel.
 MAX_MEGAPIXELS = 40
@@ -37,6 +41,21 @@ Heavy = Annotated[None, Depends(_turn, scope="function")]
 """A route with a parameter of this type waits its turn, which bounds the memory in use."""
 
 
+Text = Annotated[str | None, Form()]
+Top = Annotated[int, Form(ge=1, le=1000)]
+LayoutField = Annotated[Layout, Form()]
+
+
+def api_router(tag: str) -> APIRouter:
+    return APIRouter(
+        prefix="/api",
+        tags=[tag],
+        # This only puts the token in the schema: `Guard` is what checks it.
+        dependencies=[Depends(HTTPBearer(auto_error=False))],
+        responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
+    )
+
+
 @within_memory()
 def read_upload(file: UploadFile, max_pages: int = MAX_QUESTION_PAGES) -> bytes:
     """The bytes of a picture that decodes within the server's limits. Call it under `Heavy`."""
@@ -48,3 +67,11 @@ def read_upload(file: UploadFile, max_pages: int = MAX_QUESTION_PAGES) -> bytes:
         advice = "; reduce it, or use the command line" if is_limit else ""
         raise BadInputError(cause + advice) from error
     return data
+
+
+def read_uploads(files: list[UploadFile]) -> list[bytes]:
+    images = []
+    for one in files:
+        with naming(file_name(one.filename)):
+            images.append(read_upload(one))
+    return images

@@ -5,8 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Form, HTTPException, Path, Query, UploadFile
-from fastapi.security import HTTPBearer
+from fastapi import Form, HTTPException, Path, Query, UploadFile
 
 from calliindex import api
 from calliindex.errors import naming
@@ -18,7 +17,6 @@ from calliindex.services.catalogue.operations import list_sources
 from calliindex.services.catalogue.works import WorkAnswer
 from calliindex.services.intake.delivery import Options
 from calliindex.services.intake.uploads import Upload, file_name, take_uploads
-from calliindex.sources.labelling import tidy_name
 from calliindex.vocabulary import (
     ALL_TOGETHER,
     NO_WRITING,
@@ -26,22 +24,22 @@ from calliindex.vocabulary import (
     Layout,
     Level,
     StyleMethod,
-    WriterMethod,
 )
-from calliindex.web.dependencies import Heavy, Jobs, Library, read_upload
-from calliindex.web.schemas import HitList, JobList, Problem, SourceList, StyleResult, WriterResult
-
-router = APIRouter(
-    prefix="/api",
-    tags=["api"],
-    # This only puts the token in the schema: `Guard` is what checks it.
-    dependencies=[Depends(HTTPBearer(auto_error=False))],
-    responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
+from calliindex.web.dependencies import (
+    Heavy,
+    Jobs,
+    LayoutField,
+    Library,
+    Text,
+    Top,
+    api_router,
+    read_upload,
+    read_uploads,
 )
+from calliindex.web.schemas import HitList, JobList, SourceList, StyleResult
 
-Text = Annotated[str | None, Form()]
-Top = Annotated[int, Form(ge=1, le=1000)]
-LayoutField = Annotated[Layout, Form()]
+router = api_router("api")
+
 JobId = Annotated[int, Path(ge=1, lt=2**63)]
 
 
@@ -137,7 +135,7 @@ def query_style(
     layout: LayoutField = Layout.AUTO,
 ) -> StyleResult:
     """Name the script style of an image, or of several as one work. Nothing is stored."""
-    images = _read_all(file)
+    images = read_uploads(file)
     path = ALL_TOGETHER if len(file) > 1 else file_name(file[0].filename)
     with naming(path):
         answer = api.Library(context).style(*images, method=method, layout=layout)
@@ -176,31 +174,3 @@ def query_similar(
             layout=layout,
         )
     return HitList(hits, hits.backlog.waiting)
-
-
-@router.post("/query/writer")
-def query_writer(
-    context: Library,
-    _: Heavy,
-    file: list[UploadFile],
-    characters: Text = None,
-    case: Text = None,
-    method: Annotated[WriterMethod, Form()] = WriterMethod.AUTO,
-    min_votes: Top = 1,
-    top: Top = 10,
-    layout: LayoutField = Layout.AUTO,
-) -> WriterResult:
-    """Ask which enrolled writer, if any, wrote all these images. Nothing is stored."""
-    images = _read_all(file)
-    answer = api.Library(context).writer(
-        *images, characters=characters, method=method, min_votes=min_votes, top=top, layout=layout
-    )
-    return WriterResult(**vars(answer), case=case and tidy_name(case))
-
-
-def _read_all(files: list[UploadFile]) -> list[bytes]:
-    images = []
-    for one in files:
-        with naming(file_name(one.filename)):
-            images.append(read_upload(one))
-    return images

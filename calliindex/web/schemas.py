@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from calliindex.services.admin.jobs import JobRecord
 from calliindex.services.annotations.corrections import Change
+from calliindex.services.annotations.edits import Edit
 from calliindex.services.catalogue.operations import Delivered
 from calliindex.services.catalogue.sums import Part
+from calliindex.services.queries.hands import HandRegion
 from calliindex.services.queries.recogniser import StyleAnswer
 from calliindex.services.queries.similar import Hit
 from calliindex.writer.answers import Identification
@@ -57,3 +59,13 @@ class PartList:
 @dataclass(frozen=True)
 class ChangeList:
     changes: list[Change]
+
+
+@dataclass(frozen=True)
+class RegionList:
+    regions: list[HandRegion]
+
+
+@dataclass(frozen=True)
+class EditList:
+    edits: list[Edit]

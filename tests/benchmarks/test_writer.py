@@ -5,18 +5,18 @@ import cv2
 import numpy as np
 import pytest
 
-from calliindex.benchmarks.dataset import Sample
+from calliindex.benchmarks.dataset import Sample, load_samples
 from calliindex.benchmarks.output import save_report
-from calliindex.benchmarks.writer import measures, splits
+from calliindex.benchmarks.writer import measures, pen, speed, splits
 from calliindex.benchmarks.writer import trials as writer_trials
 from calliindex.benchmarks.writer.choices import WriterProtocol
 from calliindex.benchmarks.writer.run import benchmark_writer
-from calliindex.benchmarks.writer.speed import speed_trial
 from calliindex.benchmarks.writer.trials import Answer, fresh_processes
 from calliindex.errors import UsageError
 from calliindex.writer.auto.model import AutoModel
 from calliindex.writer.published.model import PublishedModel
 from tests.support import write_files
+from tests.writer import pen_hands
 from tests.writer.published.drawing import GLYPHS, written
 
 
@@ -54,12 +54,12 @@ def watched(tmp_path_factory):
 
         def watched_fit(enrolled):
             model = fit(enrolled)
-            fits.append((model, {e.features.to_bytes() for e in enrolled}, set()))
+            fits.append((model, {e.features.packed for e in enrolled}, set()))
             return model
 
         def watched_ask(model, specimen):
             questioned = next(seen for fitted, _, seen in fits if fitted is model)
-            questioned.add(specimen.features.to_bytes())
+            questioned.add(specimen.features.packed)
             return ask(model, specimen)
 
         patch.setattr(kind, "fit", watched_fit)
@@ -67,9 +67,11 @@ def watched(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         in_this_process(patch)
-        watch(patch, AutoModel, "weigh")
+        watch(patch, AutoModel, "examine")
         watch(patch, PublishedModel, "compare")
-        report = benchmark_writer(writers, calligraphers, exclude=exclude, simulated_writers=30)
+        report = benchmark_writer(
+            writers, calligraphers, exclude=exclude, protocols=list(WriterProtocol)[:6]
+        )
     return report, fits
 
 
@@ -108,8 +110,6 @@ def test_every_protocol_reports(watched, tmp_path):
     assert asked["calligraphers", 1, "right, none rejected"] == 3 * 6 - 2
     verified = {row["protocol"] for row in rows_of(report, "Confidence") if row["Cllr"] is not None}
     assert verified == {"open-set", "other-characters", "calligraphers"}
-    (speed,) = rows_of(report, "A warm query")
-    assert (speed["writers"], speed["enrolled"], speed["characters"]) == (30, 300, 5)
     lines = {plot.title: next(iter(plot.lines.values())) for plot in report.plots}
     assert {title: [x for x, _ in line] for title, line in lines.items()} == {
         "By characters": [1, 2, 3, 5],
@@ -119,6 +119,54 @@ def test_every_protocol_reports(watched, tmp_path):
     }
     save_report(report, tmp_path)
     assert len(list(tmp_path.glob("*.png"))) == 4
+
+
+def test_the_grid_questions_the_other_page_and_counts_strangers_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr(pen, "_DRAWS", {2: 4})
+    monkeypatch.setattr(pen, "worker_pool", lambda: ThreadPoolExecutor(1))
+    files = {f"{h}-{n}.png": pen_hands.letter(h, 24 * n) for h in range(3) for n in range(2)}
+    files["labels.csv"] = "\n".join(["path,writer", *(f"{name},{name[0]}" for name in files)])
+    report = benchmark_writer(None, None, pen_pages=write_files(tmp_path, files))
+    grid = {(row["enrolled"], row["question"]): row for row in rows_of(report, "Pen pages: verd")}
+    assert [grid[2, kind]["asked"] for kind in ("1", "10", "a page")] == [36, 36, 12]
+    assert (grid[2, "a page"]["named rightly"], grid[2, "a page"]["strangers named"]) == (1, 0)
+    assert (grid[3, "a page"]["first"], grid[3, "a page"]["strangers named"]) == (1, None)
+    assert len(rows_of(report, "Pen pages: a line")) == 6
+    assert rows_of(report, "Pen pages: one hand")[-1]["pairs"] == 15
+    assert rows_of(report, "Pen pages: grouping")[0]["adjusted Rand index"] == 1
+    assert [plot.title for plot in report.plots] == ["Tippett plot"]
+
+
+def test_names_are_questioned_on_another_medium(tmp_path, monkeypatch):
+    monkeypatch.setattr(pen, "_DRAWS", {2: 2})
+    monkeypatch.setattr(pen, "map_images", lambda *call: list(map(*call)))
+    pen_hands.write_names(tmp_path, hands=3, characters=4, split="pen-test")
+    (table,) = benchmark_writer(None, None, glyphs=tmp_path).tables
+    assert [(row["question"], row["asked"]) for row in table.rows][-1] == ("all", 6)
+    assert table.rows[-1]["first"] == 1
+
+
+def test_speed_is_measured_on_libraries_of_both_sizes(tmp_path, monkeypatch, cli):
+    sizes = []
+
+    def run_command(settings, words):
+        monkeypatch.setenv("CALLIINDEX_HOME", str(settings.home))
+        assert cli(*words).code == 0
+        sizes.append(cli("status", "--json").record["writers"])
+
+    monkeypatch.setattr(speed, "run_command", run_command)
+    monkeypatch.setattr(speed, "_RUNS", 1)
+    monkeypatch.setattr(speed, "_FEW_WRITERS", 2)
+    samples = load_samples(archive(tmp_path / "in", hands=2, characters="十", samples=2))
+    (table,) = speed.measure_speed(samples, many=5)
+    assert sizes == [2, 2, 3, 5, 5, 6]
+    assert len(table.rows) == 3
+
+
+def test_the_adjusted_rand_index_on_known_groupings():
+    assert measures.adjusted_rand("aabb", [2, 2, 1, 1]) == 1
+    assert measures.adjusted_rand("aabb", [1, 2, 1, 2]) == pytest.approx(-0.5)
+    assert measures.adjusted_rand("aabc", [1, 1, 2, 2]) == pytest.approx(4 / 7)
 
 
 def test_results_do_not_depend_on_the_processes(tmp_path, monkeypatch):
@@ -156,8 +204,6 @@ def test_the_splits_have_the_stated_sizes():
     assert [len(trial.enrolled) for trial in splits.leave_one_out(items)] == [6 * 15 * 9] * 10
     assert [len(trial.enrolled) for trial in splits.few_samples(items)] == [6 * 15 * 3] * 10
     assert [len(trial.enrolled) for trial in splits.open_set(items)] == [3 * 15 * 9] * 10
-    (speed,) = speed_trial(items)
-    assert not questioned(speed) & set(speed.enrolled)
     for trial in splits.other_characters(items):
         assert len({item.character for item in trial.enrolled}) == 8
         assert {len(case.items) for case in trial.cases} == {7}

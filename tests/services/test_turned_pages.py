@@ -21,7 +21,7 @@ from calliindex.services.pipeline.encode import describe_file, inked
 from calliindex.services.pipeline.models import HAND, embedding_version
 from calliindex.services.pipeline.outputs import encoding_from
 from calliindex.store.models import Feature, Model, Page
-from calliindex.vocabulary import Layout, Role
+from calliindex.vocabulary import Layout, Role, WriterMethod
 from tests.support import drain, page_of, sample_images, write_files
 
 UPRIGHT = sample_images("standard")[0]
@@ -61,8 +61,8 @@ def test_features_made_later_or_under_a_new_turn_are_the_upright_ones(
     encode.encode([turned_back], encode.encoders(settings).values())
     rows = [one.features[embedding_version()] for one in (turned_back, *page.characters)]
     assert np.dot(*encoding_from(rows).embeddings) > 0.9
-    (hand,) = specimens.read_features(UPRIGHT, settings, Layout.CHARACTER)
-    expected = turned_back.features | {HAND: hand.to_bytes()}
+    ((_, hand),) = specimens.read_samples(UPRIGHT, settings, Layout.CHARACTER, WriterMethod.VOTE)
+    expected = turned_back.features | {HAND: hand.packed}
 
     monkeypatch.setattr(describe, "find", finding([box], 0, is_cut=False))
     take_in(context, [str(write_files(tmp_path, {"a.png": data}))], Options(writer="Su"))
@@ -78,7 +78,8 @@ def test_features_made_later_or_under_a_new_turn_are_the_upright_ones(
     labels.set_style(context, [1], "standard")
     drain(context)
     assert expected.items() <= stored(context).items()
-    assert specimens.read_features(data, settings, Layout.AUTO)[0].to_bytes() == expected[HAND]
+    ((_, asked),) = specimens.read_samples(data, settings, Layout.AUTO, WriterMethod.VOTE)
+    assert asked.packed == expected[HAND]
 
 
 @pytest.mark.parametrize(

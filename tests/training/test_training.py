@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from calliindex.networks import glyph, ink, runtime
+from tests.writer import pen_hands
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*(legacy TorchScript|will be removed|feature will)"
@@ -108,3 +109,31 @@ def test_composed_marks_lie_on_their_ink(stock):
     ]
     assert len(written) > 40
     assert np.median(contrasts) > 50
+
+
+def test_the_hand_network_and_its_populations_are_fitted_from_sheets(tmp_path, monkeypatch):
+    from calliindex.benchmarks import sheets
+    from calliindex.networks import hand
+    from training.hands import __main__, fit, samples, trials
+
+    monkeypatch.setattr(samples, "_scanned", lambda inks, *_: inks)
+    monkeypatch.setattr(samples, "CHANGES", ("thicker",))
+    monkeypatch.setattr(fit, "_FOLDS", 2)
+    monkeypatch.setattr(trials, "_MOST_FITTED", 500)
+    keys = [(writer, number) for writer in range(6) for number in range(20)]
+    inks = [pen_hands.sheet_ink(*key) for key in keys]
+    pages = [("", "", f"{writer}-{number // 10}", "train") for writer, number in keys]
+    sheets.write(tmp_path / "pen-pages.tif", inks, pages)
+    brushed = [("", "standard", str(writer), "train") for writer, _ in keys]
+    sheets.write(tmp_path / "calligraphers.tif", inks, brushed)
+    pen_hands.write_names(tmp_path, hands=2, characters=4, split="train")
+    __main__.main(["--glyphs", str(tmp_path), "--out", str(out := tmp_path / "out")])
+
+    pen, brush = json.loads((out / "populations.json").read_bytes())
+    assert (pen["name"], brush["name"], brush["writers"]) == ("pen", "brush", 6)
+    assert all(least >= -np.log(6) - 0.01 for _, least, *_ in brush["bounds"])
+    network = runtime.Network((out / "hand.onnx").read_bytes())
+    [traits] = network.run(8, inks=hand.prepared(inks)[0])
+    assert traits.shape == (len(inks), hand.SIZE - 1)
+    first, second = traits[:, hand.PEN].reshape(6, 2, 10, -1).mean(axis=2).swapaxes(0, 1)
+    assert (first @ second.T).argmax(axis=1).tolist() == list(range(6))

@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from calliindex.writer.features import Enrolled, Specimen, extract
+from calliindex.writer.features import Enrolled, Mark, Specimen, extract
 
 STROKES = {
     "十": [(1, 5, 9, 5), (5, 1, 5, 9)],
@@ -31,9 +31,13 @@ def picture(hand, character, sample=0):
     return cv2.resize(paper, (128, 128), interpolation=cv2.INTER_AREA)
 
 
+def described(pixels, is_framed=True):
+    return extract([Mark(pixels, None, is_framed)])[0]
+
+
 @cache
 def written(hand, character, sample):
-    return extract(picture(hand, character, sample))
+    return described(picture(hand, character, sample))
 
 
 def enrolment(hands, characters=CHARACTERS, samples=4):

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from calliindex.writer.features import Features, extract
+from calliindex.writer.features import Features
 from calliindex.writer.ink import FRAME, binarise
-from tests.writer.drawn_hands import picture
+from tests.writer.drawn_hands import described, picture
 
 PLAIN = picture(1, "木")
 SHADE = np.linspace(0.55, 1, 128)
@@ -60,20 +60,21 @@ def test_a_tight_crop_may_be_mostly_ink():
     ],
 )
 def test_blank_pictures_have_no_features(blank):
-    assert extract(blank.astype(np.uint8)) is None
+    assert described(blank.astype(np.uint8)) is None
 
 
 @settings(max_examples=60)
 @given(arrays(np.uint8, st.tuples(st.integers(1, 40), st.integers(1, 40))))
 def test_any_picture_is_blank_or_has_finite_features(pixels):
-    found = extract(pixels)
-    assert found is None or np.isfinite(np.concatenate([found.shape, found.local])).all()
+    found = described(pixels)
+    assert found is None or np.isfinite(np.concatenate([found.shape, found.traits])).all()
 
 
 @pytest.mark.parametrize("framed", [True, False])
 def test_features_survive_storage(framed):
-    features = extract(PLAIN, framed)
-    stored = Features.from_bytes(features.to_bytes())
+    features = described(PLAIN, framed)
+    stored = Features.from_rows(features.traits.tobytes(), features.packed)
     np.testing.assert_array_equal(stored.shape, features.shape)
-    np.testing.assert_array_equal(stored.local, features.local)
+    assert (stored.shape is not None) == framed
+    np.testing.assert_array_equal(stored.traits, features.traits)
     np.testing.assert_array_equal(stored.published.strokes, features.published.strokes)

@@ -64,8 +64,5 @@ def traits(model: onnx.ModelProto, inks: Inks) -> Traits:
 def joined(model: onnx.ModelProto, heads: nn.Module, example: Traits) -> onnx.ModelProto:
     """The trunk, followed by heads that turn its `Traits` into `Opinions`."""
     inputs = {name: rows[:2].numpy() for name, rows in example._asdict().items()}
-    top = graph.traced(heads, inputs, [field.name for field in fields(Opinions)])
-    links = [(one.name, f"heads/{one.name}") for one in top.graph.input]
-    top = onnx.compose.add_prefix(top, "heads/")
-    top.ir_version = model.ir_version
-    return onnx.compose.merge_models(model, top, links, outputs=[o.name for o in top.graph.output])
+    outputs = [field.name for field in fields(Opinions)]
+    return graph.stacked(model, graph.traced(heads, inputs, outputs))

@@ -12,4 +12,6 @@ class WriterProtocol(StrEnum):
     OPEN_SET = "open-set"
     OTHER_CHARACTERS = "other-characters"
     CALLIGRAPHERS = "calligraphers"
+    PEN_PAGES = "pen-pages"
+    MEDIA = "media"
     SPEED = "speed"

@@ -1,6 +1,8 @@
 """Rates and errors over a recogniser's answers. A measure of no answers is None."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -64,3 +66,15 @@ def cllr(genuine: Sequence[float], impostor: Sequence[float]) -> float:
     missed = np.logaddexp2(0, -bits * np.array(genuine)).mean()
     accepted = np.logaddexp2(0, bits * np.array(impostor)).mean()
     return float(missed + accepted) / 2
+
+
+def adjusted_rand(truth: Sequence[Hashable], found: Sequence[Hashable]) -> float:
+    """Agreement of two groupings: 1 if whole, and 0 by chance (Hubert and Arabie, 1985)."""
+
+    def pairs(labels: Iterable[Hashable]) -> int:
+        return sum(math.comb(count, 2) for count in Counter(labels).values())
+
+    expected = pairs(truth) * pairs(found) / math.comb(len(truth), 2)
+    most = (pairs(truth) + pairs(found)) / 2
+    both = pairs(zip(truth, found, strict=True))
+    return (both - expected) / (most - expected) if most > expected else 1.0

@@ -1,18 +1,18 @@
 """`benchmark writer`: the publication's table and plots, and what `auto` adds to them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from calliindex.benchmarks.dataset import Sample, load_samples, map_images
 from calliindex.benchmarks.report import LinePlot, Report, Table
-from calliindex.benchmarks.writer import splits, tables
+from calliindex.benchmarks.writer import pen, splits, tables
 from calliindex.benchmarks.writer.choices import WriterProtocol
-from calliindex.benchmarks.writer.speed import SIMULATED_WRITERS, measure_speed, speed_trial
+from calliindex.benchmarks.writer.speed import MANY_WRITERS, measure_speed
 from calliindex.benchmarks.writer.splits import Item, Trial
 from calliindex.benchmarks.writer.tables import Results, Row
-from calliindex.benchmarks.writer.trials import Answer, Stored, run_trials, stored_features
+from calliindex.benchmarks.writer.trials import Answer, Stored, features_of, run_trials
 from calliindex.errors import CalliindexError, UsageError
 
 Plan = Mapping[int, Sequence[Trial]]
@@ -24,6 +24,8 @@ _NEEDS = {
     WriterProtocol.OPEN_SET: "--writers with at least four writers and two samples of a character",
     WriterProtocol.OTHER_CHARACTERS: "--writers with at least two writers and two characters",
     WriterProtocol.CALLIGRAPHERS: "--calligraphers with at least two writers and two characters",
+    WriterProtocol.PEN_PAGES: "--pen-pages",
+    WriterProtocol.MEDIA: "--glyphs",
 }
 
 
@@ -39,7 +41,7 @@ class Archive:
 
     @cached_property
     def stored(self) -> Stored:
-        found = map_images(stored_features, [self.samples[item.place].data for item in self.items])
+        found = map_images(features_of, [self.samples[item.place].data for item in self.items])
         stored = {item.place: data for item, data in zip(self.items, found, strict=True) if data}
         if not stored:
             raise CalliindexError(f"{self.name}: no writing was found in any image.")
@@ -86,9 +88,12 @@ def benchmark_writer(
     writers: Path | None,
     calligraphers: Path | None,
     *,
+    pen_pages: Path | None = None,
+    glyphs: Path | None = None,
+    split: str = "pen-test",
     protocols: Sequence[WriterProtocol] = (),
     exclude: Path | None = None,
-    simulated_writers: int = SIMULATED_WRITERS,
+    many_writers: int = MANY_WRITERS,
 ) -> Report:
     """Run the protocols; with none named, all that the inputs allow.
 
@@ -98,23 +103,30 @@ def benchmark_writer(
     repeated, varied = Archive(writers), Archive(calligraphers)
     excluded = {sample.data for sample in load_samples(exclude)} if exclude else set()
     unaskable = {place for place, sample in enumerate(varied.samples) if sample.data in excluded}
-    plans, notes = _plan(protocols, repeated.items, varied.items, unaskable)
+    others = {
+        WriterProtocol.PEN_PAGES: pen_pages and partial(pen.on_pages, pen_pages),
+        WriterProtocol.MEDIA: glyphs and partial(pen.across_media, glyphs, split),
+        WriterProtocol.SPEED: writers and partial(measure_speed, repeated.samples, many_writers),
+    }
+    able = {protocol: run for protocol, run in others.items() if run}
+    plans, notes = _plan(protocols, repeated.items, varied.items, unaskable, able)
 
     findings = _Findings()
     answered: dict[tuple[Archive, Trial], list[Answer]] = {}
     archives = {p: varied if p is WriterProtocol.CALLIGRAPHERS else repeated for p in plans}
     for protocol, plan in plans.items():
-        if protocol is not WriterProtocol.SPEED:
-            findings.add(protocol, _run(protocol, plan, archives[protocol], answered))
+        findings.add(protocol, _run(protocol, plan, archives[protocol], answered))
     if findings.accuracy:
         findings.tables += [
             Table("Accuracy of auto", findings.accuracy),
             Table("Confidence and verification of auto", findings.calibration),
         ]
-    if WriterProtocol.SPEED in plans:
-        (trial,) = plans[WriterProtocol.SPEED][0]
-        speed = measure_speed(trial, repeated.samples, repeated.stored, simulated_writers)
-        findings.tables.append(speed)
+    for run in (run for protocol, run in able.items() if protocol in protocols or not protocols):
+        for part in run():
+            if isinstance(part, Table):
+                findings.tables.append(part)
+            else:
+                findings.plots.append(part)
 
     notes += [archive.remark() for archive in dict.fromkeys(archives.values())]
     if WriterProtocol.CALLIGRAPHERS in plans:
@@ -127,6 +139,7 @@ def _plan(
     repeated: Sequence[Item],
     varied: Sequence[Item],
     unaskable: set[int],
+    others: Collection[WriterProtocol],
 ) -> tuple[dict[WriterProtocol, Plan], list[str]]:
     """A protocol that has no trial is an error if it was named, and else a note."""
     planners: dict[WriterProtocol, Callable[[], Plan]] = {
@@ -138,20 +151,24 @@ def _plan(
         WriterProtocol.OPEN_SET: lambda: {0: splits.open_set(repeated)},
         WriterProtocol.OTHER_CHARACTERS: lambda: {0: splits.other_characters(repeated)},
         WriterProtocol.CALLIGRAPHERS: lambda: {0: splits.unknown_characters(varied, unaskable)},
-        WriterProtocol.SPEED: lambda: {0: speed_trial(repeated)},
     }
     plans: dict[WriterProtocol, Plan] = {}
     notes = []
     for protocol in (p for p in WriterProtocol if p in protocols or not protocols):
-        if plan := {key: trials for key, trials in planners[protocol]().items() if trials}:
+        if protocol in others:
+            continue
+        planned = planners[protocol]() if protocol in planners else {}
+        if plan := {key: trials for key, trials in planned.items() if trials}:
             plans[protocol] = plan
             continue
         problem = f"The {protocol} protocol needs {_NEEDS.get(protocol, _REPEATS)}."
         if protocols:
             raise UsageError(problem)
         notes.append(f"Left out: {problem}")
-    if not plans:
-        raise UsageError(f"Nothing can be measured; give {_REPEATS}, or --calligraphers.")
+    if not (plans or others):
+        raise UsageError(
+            f"Nothing can be measured; give {_REPEATS}, --calligraphers, --pen-pages or --glyphs."
+        )
     return plans, notes
 
 

@@ -1,95 +1,100 @@
-"""The time and memory of a query against very many simulated writers."""
+"""A query, and enrolling one more writer, among few writers and among many."""
 
-import tempfile
+import csv
 import time
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from random import Random
 from statistics import median
 
-from calliindex.benchmarks.dataset import Sample
-from calliindex.benchmarks.report import Cell, Table
-from calliindex.benchmarks.scratch import peak_megabytes
-from calliindex.benchmarks.writer.splits import Item, Trial, askable, deal
-from calliindex.benchmarks.writer.trials import Stored, fresh_processes
-from calliindex.errors import CalliindexError
-from calliindex.imaging.decode import decode
-from calliindex.writer.auto.model import AutoModel
-from calliindex.writer.features import Enrolled, Features, Specimen, extract
+import numpy as np
+from PIL import Image
 
-SIMULATED_WRITERS = 10_000
-CHARACTERS = 5
-SAMPLES = 2
+from calliindex.api import Library
+from calliindex.benchmarks.dataset import Sample, grouped
+from calliindex.benchmarks.render import png
+from calliindex.benchmarks.report import Cell, LinePlot, Table
+from calliindex.benchmarks.scratch import run_command, scratch_settings
+from calliindex.settings import Settings
 
-_QUERIES = 20
+MANY_WRITERS = 1000
+_FEW_WRITERS = 10
+_CHARACTERS, _SAMPLES = 3, 2
+_RUNS = 3
 
-Hand = list[tuple[str | None, bytes]]
-"""One writer's characters, each with its stored features or its file."""
+Hand = list[Sample]
 
 
-def speed_trial(items: Sequence[Item]) -> list[Trial]:
-    """The five commonest characters: a few samples of each to enrol, and one to question."""
-    counts = Counter(item.character for item in items if item.character)
-    characters = {character for character, _ in counts.most_common(CHARACTERS)}
-    chosen = [item for item in items if item.character in characters]
-    enrolled = tuple(item for item in chosen if 0 < item.fold <= SAMPLES)
-    cases = deal([item for item in chosen if item.fold == 0], (len(characters) or 1,), Random(0))
-    return askable([Trial(enrolled, cases[:_QUERIES])])
+def measure_speed(samples: Sequence[Sample], many: int) -> list[Table | LinePlot]:
+    """Through the commands and a warm Python library, each figure the median of a few runs.
 
-
-def measure_speed(trial: Trial, samples: Sequence[Sample], stored: Stored, writers: int) -> Table:
-    """Fit in one new process and ask in another, so that each peak of memory is its own."""
-    hands: dict[str, Hand] = defaultdict(list)
-    for item in trial.enrolled:
-        if item.place in stored:
-            hands[item.writer].append((item.character, stored[item.place]))
-    queries = [
-        [(item.character, samples[item.place].data) for item in case.items]
-        for case in trial.cases
-        if all(item.place in stored for item in case.items)
+    The many writers are the real hands again, a little turned, which serves for cost alone.
+    """
+    characters = sorted({one.character for one in samples if one.character})[:_CHARACTERS]
+    chosen = [one for one in samples if one.writer and one.character in characters]
+    hands = [
+        [one for own in grouped(hand, lambda one: one.character).values() for one in own[:_SAMPLES]]
+        for hand in grouped(chosen, lambda one: one.writer).values()
     ]
-    if not (hands and queries):
-        raise CalliindexError("Too many of the images are blank to time a query.")
-    with tempfile.TemporaryDirectory() as folder:
-        with fresh_processes(1) as pool:
-            fitted = pool.submit(_enrol, list(hands.values()), writers, Path(folder)).result()
-        with fresh_processes(1) as pool:
-            asked = pool.submit(_ask, queries, Path(folder)).result()
-    return Table(
-        "A warm query against simulated writers", [{"writers": writers, **asked, **fitted}]
-    )
-
-
-def _enrol(hands: Sequence[Hand], writers: int, folder: Path) -> Mapping[str, Cell]:
-    """Simulated writers repeat the real hands in turn, which serves for cost but not accuracy."""
-    real = [[(character, Features.from_bytes(data)) for character, data in hand] for hand in hands]
-    enrolled = [
-        Enrolled(f"simulated {number}", character, features)
-        for number in range(writers)
-        for character, features in real[number % len(real)]
+    few, more = (_timed(hands, count) for count in (min(_FEW_WRITERS, many), many))
+    rows: list[dict[str, Cell]] = [
+        {
+            "task": task,
+            "among few, s": few[task],
+            "among many, s": more[task],
+            "ratio": more[task] / few[task],
+        }
+        for task in few
     ]
-    start = time.perf_counter()
-    AutoModel.fit(enrolled).save(folder)
-    seconds = time.perf_counter() - start
-    return {"enrolled": len(enrolled), "fit s": seconds, "fit peak MB": peak_megabytes()}
+    return [Table(f"Among {min(_FEW_WRITERS, many)} writers, and among {many:,}", rows)]
 
 
-def _ask(queries: Sequence[Hand], folder: Path) -> Mapping[str, Cell]:
-    model = AutoModel.load(folder)
-    timings = []
-    for query in [queries[0], *queries]:
-        pictures = [(character, decode(data)) for character, data in query]
+def _timed(hands: Sequence[Hand], writers: int) -> dict[str, float]:
+    with scratch_settings() as settings:
+        known = _written(hands, range(writers), settings.home / "known")
+        run_command(settings, ["enqueue", str(known)])
+        newcomers = iter(
+            [_written(hands, [writers + at], settings.home / f"new{at}") for at in range(_RUNS)]
+        )
+        files = sorted(map(str, known.glob("0-*.png")))
+        text = "".join(str(one.character) for one in hands[0])
+        with Library.open(settings.home) as library:
+            library.writer(*files, characters=text)
+            warm = _seconds(lambda: library.writer(*files, characters=text), 5 * _RUNS)
+        return {
+            "a warm query in Python": warm,
+            "query writer": _command(
+                settings, lambda: ["query", "writer", *files, "--characters", text]
+            ),
+            "enrolling one more": _command(settings, lambda: ["enqueue", str(next(newcomers))]),
+        }
+
+
+def _written(hands: Sequence[Hand], numbers: Sequence[int], folder: Path) -> Path:
+    folder.mkdir()
+    rows: list[tuple[object, ...]] = [("path", "writer", "character")]
+    for number in numbers:
+        for at, sample in enumerate(hands[number % len(hands)]):
+            pixels = sample.pixels()
+            ground = tuple(np.atleast_1d(pixels[0, 0]).tolist())
+            angle = 0.7 * (number // len(hands))
+            turned = Image.fromarray(pixels).rotate(
+                angle, Image.Resampling.BILINEAR, fillcolor=ground
+            )
+            (folder / f"{number}-{at:02}.png").write_bytes(png(turned))
+            rows.append((f"{number}-{at:02}.png", f"writer {number}", sample.character))
+    with (folder / "labels.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return folder
+
+
+def _command(settings: Settings, words: Callable[[], list[str]]) -> float:
+    return _seconds(lambda: run_command(settings, words()), _RUNS)
+
+
+def _seconds(task: Callable[[], object], runs: int) -> float:
+    times = []
+    for _ in range(runs):
         start = time.perf_counter()
-        described = [(character, extract(pixels)) for character, pixels in pictures]
-        middle = time.perf_counter()
-        model.identify([Specimen(character, found) for character, found in described if found])
-        timings.append((middle - start, time.perf_counter() - start))
-    extraction, whole = (1000 * median(column) for column in zip(*timings[1:], strict=True))
-    return {
-        "characters": len(queries[0]),
-        "extraction ms": extraction,
-        "whole query ms": whole,
-        "times extraction": whole / extraction,
-        "query peak MB": peak_megabytes(),
-    }
+        task()
+        times.append(time.perf_counter() - start)
+    return median(times)

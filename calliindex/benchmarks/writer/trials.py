@@ -10,24 +10,25 @@ import numpy as np
 from calliindex.benchmarks.writer.splits import Case, Item, Trial
 from calliindex.errors import BadInputError
 from calliindex.imaging.decode import decode
+from calliindex.imaging.ink import find_ink
 from calliindex.progress import track
 from calliindex.settings import load_settings
 from calliindex.threads import limit_threads
 from calliindex.vocabulary import NO_WRITING, WriterMethod
-from calliindex.writer.answers import Identification
+from calliindex.writer.answers import Identification, inconclusive
 from calliindex.writer.auto.model import AutoModel
-from calliindex.writer.features import Enrolled, Features, Specimen, extract
+from calliindex.writer.features import Enrolled, Features, Mark, Specimen, extract
 from calliindex.writer.published.decision import FEATURES, decide
 from calliindex.writer.published.model import PublishedModel
 
-Stored = Mapping[int, bytes]
-"""Features as the library stores them, by the image's place. Blank images are absent."""
+Stored = Mapping[int, Features]
+"""Features by the image's place. Blank images are absent."""
 
 PUBLISHED = (WriterMethod.VOTE, WriterMethod.RANKS, WriterMethod.WDIH)
 ALONE = FEATURES[1:]
 """The features that no method of the product uses alone."""
 
-_NO_ANSWER = Identification(None, NO_WRITING, 0.0, [])
+_NO_ANSWER = inconclusive(NO_WRITING)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +49,14 @@ class Answer:
     impostor: tuple[float, ...] = ()
 
 
-def stored_features(data: bytes) -> bytes | None:
+def features_of(data: bytes, published: bool = True) -> Features | None:
+    """Of a file that shows one character."""
     try:
-        features = extract(decode(data))
+        pixels = decode(data)
     except BadInputError:
         return None
-    return features.to_bytes() if features else None
+    glyph = find_ink(pixels)
+    return extract([Mark(pixels, glyph.ink if glyph else None, True)], published)[0]
 
 
 def fresh_processes(count: int) -> ProcessPoolExecutor:
@@ -73,11 +76,10 @@ def run_trials(trials: Sequence[Trial], stored: Stored, title: str) -> list[list
 
 def run_trial(trial: Trial, stored: Stored) -> list[Answer]:
     """Each model's `identify` is called as its two steps, so a character is compared only once."""
-    features = {place: Features.from_bytes(data) for place, data in stored.items()}
     specimens = {
-        item: Specimen(item.character if trial.named else None, features[item.place])
+        item: Specimen(item.character if trial.named else None, stored[item.place])
         for item in _items(trial)
-        if item.place in features
+        if item.place in stored
     }
     enrolled = [
         Enrolled(item.writer, specimens[item].character, specimens[item].features)
@@ -100,15 +102,13 @@ def _ask_auto(
 ) -> Iterator[Answer]:
     model = AutoModel.fit(enrolled)
     writers = {sample.writer for sample in enrolled}
-    weighed = {item: model.weigh(specimen) for item, specimen in specimens.items()}
+    examined = {item: model.examine(specimen) for item, specimen in specimens.items()}
     for case in cases:
-        asked = [weighed[item] for item in case.items if item in weighed]
-        found = model.decide(asked, top=1)
-        ratios = {
-            claim: model.check(asked, claim).log10_likelihood_ratio
-            for claim in case.claims
-            if claim in writers
-        }
+        found, ratios = _NO_ANSWER, dict.fromkeys(writers.intersection(case.claims), 0.0)
+        if asked := [examined[item] for item in case.items if item in examined]:
+            weighed = model.weigh(asked)
+            found = weighed.identification(top=1)
+            ratios = {claim: weighed.verification(claim).log10_likelihood_ratio for claim in ratios}
         yield Answer(
             WriterMethod.AUTO,
             case.writer,

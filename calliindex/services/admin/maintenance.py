@@ -1,15 +1,13 @@
 """Finding derived data that is out of date, and queueing the jobs that mend it."""
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from calliindex.services.context import Context
 from calliindex.services.pipeline import staleness
-from calliindex.services.pipeline.models import HAND
 from calliindex.services.pipeline.predict import model_name
 from calliindex.store import queue
 from calliindex.store.job_kinds import JobKind
-from calliindex.store.models import Character, Feature, LibraryVersion, Model
+from calliindex.store.models import LibraryVersion
 
 
 def request_reindex(context: Context) -> None:
@@ -23,10 +21,7 @@ def request_outdated(context: Context, session: Session) -> None:
     """Queues nothing when nothing has changed. Label changes queue their own jobs."""
     settings, library = context.settings, session.get(LibraryVersion, 1)
     staleness.request_descriptions(session, settings)
-    old_hands = select(Model.id).where(Model.name.startswith("hand-"), Model.name != HAND)
-    if session.scalar(select(old_hands.exists())):
-        sampled = select(Character.page_id).join(Feature).where(Feature.model_id.in_(old_hands))
-        queue.request(session, JobKind.ENROL, sampled.distinct())
+    staleness.request_samples(session)
     staleness.request_predictions(session, model_name())
     if library and library.filter_k != settings.filter_k:
         queue.request(session, JobKind.REFILTER)

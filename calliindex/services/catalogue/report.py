@@ -1,34 +1,43 @@
-"""A writer query with its exhibits, and the record needed to repeat it."""
+"""A writer query as an examiner would set it out, with the record needed to repeat it."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache, partial
 from importlib import metadata
 
-from sqlalchemy import case, select
+import numpy as np
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from calliindex.errors import BadInputError, CalliindexError
+from calliindex.errors import CalliindexError, naming
+from calliindex.imaging.decode import Pixels
 from calliindex.imaging.preview import to_jpeg
-from calliindex.services.annotations.names import writer_named
-from calliindex.services.catalogue.pictures import thumbnail
+from calliindex.imaging.turning import turned
+from calliindex.networks import hand
+from calliindex.services.catalogue.pictures import cut_out, page_pixels, thumbnail
 from calliindex.services.context import Context
-from calliindex.services.pipeline.models import HAND
+from calliindex.services.indexes.fit_writers import open_auto
+from calliindex.services.pipeline.enrolled import Stored, read_enrolled
+from calliindex.services.pipeline.models import FINDER, HAND, TRAITS
 from calliindex.services.pipeline.specimens import read_samples
 from calliindex.services.queries import identify
-from calliindex.store.features import by_model
-from calliindex.store.models import Character, Feature, Image, Page, Version
+from calliindex.services.queries.samples import read_enrolment
+from calliindex.settings import Settings
+from calliindex.store.models import Character, Image, Page, Version
 from calliindex.store.versions import Derived
 from calliindex.vocabulary import Layout, WriterMethod
-from calliindex.writer.answers import Identification
+from calliindex.writer.answers import Comparison, Identification
+from calliindex.writer.auto.reference import populations_version
 from calliindex.writer.features import Specimen
 
-CANDIDATES_COMPARED = 3
-CHARACTERS_COMPARED = 40
-_CANDIDATES_LISTED = 10
-_SAMPLES_SHOWN = 2
-_MIN_VOTES = 1
+Files = Sequence[tuple[str, bytes]]
+"""Each with its name."""
+Pages = Callable[[int, int], tuple[Pixels, float] | None]
+
+_CANDIDATES_COMPARED, _CANDIDATES_LISTED = 3, 10
+_ROWS, _SAMPLES_SHOWN = 16, 2
 _SIDE = 240
 
 
@@ -36,104 +45,173 @@ _SIDE = 240
 class Exhibit:
     name: str
     sha256: str
-    size: int
     characters: int
 
 
 @dataclass(frozen=True)
 class Shown:
-    image: str
+    jpeg: bytes
     character: str | None
-    character_id: int | None
-    """None when the whole image is to be shown."""
+    image: str
+    """Its file's hash."""
 
 
 @dataclass(frozen=True)
-class Comparison:
-    character: str | None
-    jpeg: bytes
-    samples: list[list[Shown]]
-    """For each of the first candidates: the same character if they enrolled it, else others."""
+class Row:
+    questioned: Shown
+    known: list[list[Shown]]
+    """For each known hand, the same character or else the likest."""
 
 
 @dataclass(frozen=True)
 class Report:
-    answer: Identification
-    exhibits: list[Exhibit]
-    comparisons: list[Comparison]
+    answer: Identification | None
+    """None unless the question was who wrote it."""
+    comparison: Comparison | None
+    """With the first known hand. The published methods give no ratio."""
+    known: list[str]
+    rows: list[Row]
+    questioned_files: list[Exhibit]
+    known_files: list[Exhibit]
+    """The first known hand's."""
     record: dict[str, str]
 
 
-def write_report(
+@dataclass(frozen=True)
+class _Writing:
+    specimens: list[Specimen]
+    pictures: list[Shown]
+    files: list[Exhibit]
+
+
+def report_on_writer(
     context: Context,
-    files: Sequence[tuple[str, bytes]],
-    text: str | None,
-    method: WriterMethod,
-    layout: Layout,
+    files: Files,
+    text: str | None = None,
+    method: WriterMethod = WriterMethod.AUTO,
+    layout: Layout = Layout.AUTO,
+    min_votes: int = 1,
+    writer: str | None = None,
 ) -> Report:
-    """Fails if any file does: an answer from the rest would pass for an answer from all."""
-    enrolment = _enrolment(context)
-    identifier = identify.open_identifier(context, method, _MIN_VOTES, _CANDIDATES_LISTED)
+    """Who wrote the files or, if a writer is given, whether they did."""
+    enrolment, answer, comparison = _enrolment(context), None, None
+    identifier = identify.open_identifier(context, method, min_votes, _CANDIDATES_LISTED)
+    layout = identify.layout_of_all(text, len(files), layout)
+    asked = _read(context.settings, files, text, method, layout)
+    if writer:
+        comparison = identify.verify(context, asked.specimens, writer)
+        known = [comparison.writer]
+    else:
+        answer = identifier(asked.specimens)
+        known = [one.writer for one in answer.candidates[:_CANDIDATES_COMPARED]]
+        if known and method == WriterMethod.AUTO:
+            comparison = open_auto(context).verify(asked.specimens, known[0])
+    with context.database.read() as session:
+        hands = [read_enrolled(context, session, [name]) for name in known]
+        show = partial(_shown, session, cache(partial(page_pixels, session)))
+        rows = [
+            Row(
+                asked.pictures[row],
+                [[show(own[at]) for at in some] for own, some in zip(hands, places, strict=True)],
+            )
+            for row, places in _side_by_side(asked.specimens, hands)
+        ]
+    samples = read_enrolment(context, known[0]).samples if known else []
     if _enrolment(context) != enrolment:
         raise CalliindexError("The enrolment is changing; ask again in a moment.")
-    layout = identify.layout_of_all(text, len(files), layout)
-    specimens: list[Specimen] = []
-    exhibits, jpegs = [], []
-    for name, data in files:
-        before = len(specimens)
-        try:
-            for pixels, found in read_samples(data, context.settings, layout):
-                specimens.append(Specimen(None, found))
-                if len(specimens) <= CHARACTERS_COMPARED:
-                    jpegs.append(to_jpeg(thumbnail(pixels, _SIDE)))
-        except BadInputError as error:
-            raise BadInputError(f"{name}: {error}") from error
-        sha256 = hashlib.sha256(data).hexdigest()
-        exhibits.append(Exhibit(name, sha256, len(data), len(specimens) - before))
-    specimens = identify.name_all(specimens, text)
-    answer = identifier(specimens)
-    with context.database.read() as session:
-        enrolled = [_samples(session, c.writer) for c in answer.candidates[:CANDIDATES_COMPARED]]
-        comparisons = [
-            Comparison(
-                one.character,
-                jpeg,
-                [_choose(samples, one.character, row) for samples in enrolled],
-            )
-            for row, (one, jpeg) in enumerate(zip(specimens, jpegs, strict=False))
-        ]
-    record = {
-        "Made": datetime.now(UTC).isoformat(timespec="seconds"),
-        "Program": f"calliindex {metadata.version('calliindex')}",
-        "Writer features": HAND,
+    exhibits = [
+        Exhibit(f"{one.path or 'an upload'}, page {one.page}", one.image, one.characters)
+        for one in samples
+    ]
+    record = _record(layout) | {
         "Enrolment": enrolment,
-        "Method": f"vote, at least {_MIN_VOTES}" if method == WriterMethod.VOTE else method.value,
-        "Layout": layout.value,
+        "Method": f"vote, at least {min_votes}" if method == WriterMethod.VOTE else method.value,
         "Transcription": text or "none given",
     }
-    return Report(answer, exhibits, comparisons, record)
+    return Report(answer, comparison, known, rows, asked.files, exhibits, record)
+
+
+def report_on_pair(
+    settings: Settings, one: Files, other: Files, layout: Layout = Layout.AUTO
+) -> Report:
+    """Whether one hand wrote both."""
+    asked, known = (_read(settings, side, None, WriterMethod.AUTO, layout) for side in (one, other))
+    rows = [
+        Row(asked.pictures[row], [[known.pictures[at] for at in places[0]]])
+        for row, places in _side_by_side(asked.specimens, [known.specimens])
+    ]
+    comparison, name = identify.compare(asked.specimens, known.specimens), other[0][0]
+    return Report(
+        None, comparison, [f"the writer of {name}"], rows, asked.files, known.files, _record(layout)
+    )
+
+
+def _read(
+    settings: Settings, files: Files, text: str | None, method: WriterMethod, layout: Layout
+) -> _Writing:
+    """Fails if any file does: an answer from the rest would pass for an answer from all."""
+    specimens, pictures, exhibits = [], [], []
+    for name, data in files:
+        sha256, before = hashlib.sha256(data).hexdigest(), len(specimens)
+        with naming(name):
+            for pixels, found in read_samples(data, settings, layout, method):
+                specimens.append(Specimen(None, found))
+                pictures.append((to_jpeg(thumbnail(pixels, _SIDE)), sha256))
+        exhibits.append(Exhibit(name, sha256, len(specimens) - before))
+    specimens = identify.name_all(specimens, text)
+    shown = [
+        Shown(jpeg, one.character, sha256)
+        for one, (jpeg, sha256) in zip(specimens, pictures, strict=True)
+    ]
+    return _Writing(specimens, shown, exhibits)
+
+
+def _side_by_side(
+    asked: Sequence[Specimen], hands: Sequence[Sequence[Specimen] | Sequence[Stored]]
+) -> list[tuple[int, list[list[int]]]]:
+    """The questioned characters that the known hands have written too, each with its likest."""
+    likeness = [_likeness(asked, own) for own in hands if own]
+    best = np.sum([one.max(axis=1) for one in likeness] or [np.zeros(len(asked))], axis=0)
+    return [
+        (row, [np.argsort(-one[row], kind="stable")[:_SAMPLES_SHOWN].tolist() for one in likeness])
+        for row in sorted(np.argsort(-best, kind="stable")[:_ROWS].tolist())
+    ]
+
+
+def _likeness(
+    asked: Sequence[Specimen], known: Sequence[Specimen] | Sequence[Stored]
+) -> np.ndarray:
+    """(asked, known): of what was written, not of the hand. A transcription has the last word."""
+    sides = asked, known
+    a, b = (np.array([one.features.traits[hand.TEXT] for one in side], "f4") for side in sides)
+    said, own = (np.array([one.character or "" for one in side]) for side in sides)
+    return np.asarray(a @ b.T + 4 * ((said[:, None] == own) & (own != "")))
+
+
+def _shown(session: Session, pages: Pages, sample: Stored) -> Shown:
+    character, turn, sha256 = session.execute(
+        select(Character, Page.turn, Image.sha256)
+        .join(Page, Page.id == Character.page_id)
+        .join(Image, Image.id == Character.image_id)
+        .where(Character.id == sample.id)
+    ).one()
+    page = pages(character.image_id, character.page)
+    jpeg = to_jpeg(thumbnail(turned(cut_out(*page, character.box), turn), _SIDE)) if page else b""
+    return Shown(jpeg, sample.character, sha256)
+
+
+def _record(layout: Layout) -> dict[str, str]:
+    return {
+        "Made": datetime.now(UTC).isoformat(timespec="seconds"),
+        "Program": f"calliindex {metadata.version('calliindex')}",
+        "Finder": FINDER,
+        "Writer features": f"{TRAITS}, {HAND}",
+        "Reference populations": populations_version(),
+        "Layout": layout.value,
+    }
 
 
 def _enrolment(context: Context) -> str:
     with context.database.read() as session:
         current = session.get(Version, Derived.WRITERS)
     return f"version {current.version} ({current.token})" if current else "none"
-
-
-def _samples(session: Session, writer: str) -> list[Shown]:
-    rows = session.execute(
-        select(Image.sha256, Character.text, case((Page.is_cut, Character.id)))
-        .select_from(Character)
-        .join(Image, Image.id == Character.image_id)
-        .join(Page, Page.id == Character.page_id)
-        .join(Feature, by_model(HAND))
-        .where(Character.writer_id == writer_named(writer))
-        .order_by(Image.sha256, Character.page, Character.position)
-    )
-    return [Shown(*row) for row in rows]
-
-
-def _choose(samples: list[Shown], character: str | None, row: int) -> list[Shown]:
-    same = [one for one in samples if character and one.character == character]
-    start = row * _SAMPLES_SHOWN % max(1, len(samples))
-    return (same or samples[start:])[:_SAMPLES_SHOWN]

@@ -7,6 +7,8 @@ from calliindex.store import versions
 from calliindex.store.index_cache import IndexCache, discard_outdated
 from calliindex.store.versions import Derived
 
+AUTO_WRITERS, PUBLISHED_WRITERS = "writers-automodel", "writers-publishedmodel"
+
 
 def open_cache(session: Session, settings: Settings, kind: str, made_by: object = "") -> IndexCache:
     """For files made from this session's snapshot."""

@@ -1,34 +1,40 @@
 """The fit_writers job, and the writer models that it keeps ready for queries."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
-from sqlalchemy import exists, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from calliindex.errors import EmptyLibraryError
 from calliindex.services.context import Context
-from calliindex.services.indexes.files import open_cache
-from calliindex.services.pipeline.models import HAND
+from calliindex.services.indexes.files import AUTO_WRITERS, PUBLISHED_WRITERS, open_cache
+from calliindex.services.pipeline.enrolled import read_enrolled
+from calliindex.services.pipeline.models import HAND, TRAITS
 from calliindex.store import queue
 from calliindex.store.features import by_model
 from calliindex.store.index_cache import IndexCache
 from calliindex.store.job_kinds import JobKind
-from calliindex.store.models import Character, Feature, Image, Version, Writer
+from calliindex.store.models import Character, Page, Version, Writer
 from calliindex.store.queue import Outcome
 from calliindex.store.versions import Derived
 from calliindex.threads import search_threads
 from calliindex.writer.auto.model import AutoModel
-from calliindex.writer.features import Enrolled, Features
 from calliindex.writer.published.model import PublishedModel
 
 Model = TypeVar("Model", AutoModel, PublishedModel)
+Builder = Callable[[Context, Session, IndexCache], Callable[[Path], None]]
+
+_STAMPS = "stamps.json"
 
 
 def prepare(context: Context, _: Sequence[int] = ()) -> None:
     with suppress(EmptyLibraryError), search_threads(context.settings.workers):
-        open_model(context, AutoModel)
+        open_auto(context)
 
 
 def save(session: Session, _: None) -> dict[int, Outcome]:
@@ -41,39 +47,72 @@ def is_settled(context: Context) -> bool:
         return not session.scalar(select(queue.has_job(JobKind.FIT_WRITERS, 0)))
 
 
-def open_model(context: Context, kind: type[Model]) -> Model:
-    """The model of the enrolment as it stands, fitted first if this host has none."""
-    names = {one: f"writers-{one.__name__.lower()}" for one in (AutoModel, PublishedModel)}
-    lock = IndexCache(context.settings.home, names[kind]).lock()
-    with lock, context.database.read() as session:
-        caches = {one: open_cache(session, context.settings, names[one], HAND) for one in names}
-        cache = caches[kind]
+def open_auto(context: Context) -> AutoModel:
+    """The model of the enrolment as it stands, brought up to date first if this host's is not."""
+    return _open(context, AUTO_WRITERS, AutoModel.load, _update_auto)
+
+
+def open_published(context: Context) -> PublishedModel:
+    return _open(context, PUBLISHED_WRITERS, PublishedModel.load, _fit_published)
+
+
+def _open(context: Context, kind: str, load: Callable[[Path], Model], build: Builder) -> Model:
+    def cache_of(session: Session, kind: str) -> IndexCache:
+        return open_cache(session, context.settings, kind, f"{HAND}-{TRAITS}")
+
+    with context.database.read() as session:
         current = session.get(Version, Derived.WRITERS)
-        # Older models may hold a writer who has been removed.
-        for other in caches.values():
-            other.discard_before(current.version if current else 0)
-        if current is None or not session.scalar(
-            select(exists().where(Character.writer_id.is_not(None), by_model(HAND)))
+        if current and (
+            model := cache_of(session, kind).open(current.version, current.token, load)
         ):
-            raise EmptyLibraryError(
-                "No writer is enrolled; add samples with `calliindex writer enroll`."
+            return model
+    with IndexCache(context.settings.home, kind).lock(), context.database.read() as session:
+        cache, current = cache_of(session, kind), session.get(Version, Derived.WRITERS)
+        try:
+            if current is None or not session.scalar(
+                select(exists().where(Character.writer_id.is_not(None), by_model(HAND)))
+            ):
+                raise EmptyLibraryError(
+                    "No writer is enrolled; add samples with `calliindex writer enroll`."
+                )
+            folder = cache.find(current.version, current.token) or cache.put(
+                current.version, current.token, build(context, session, cache)
             )
-        folder = cache.find(current.version, current.token) or cache.put(
-            current.version, current.token, kind.fit(_enrolled(session)).save
-        )
-        return kind.load(folder)
+            return load(folder)
+        finally:
+            # Older models may hold a writer who has been removed.
+            for older in (cache, cache_of(session, PUBLISHED_WRITERS)):
+                older.discard_before(current.version if current else 0)
 
 
-def _enrolled(session: Session) -> list[Enrolled]:
+def _fit_published(context: Context, session: Session, _: IndexCache) -> Callable[[Path], None]:
+    return PublishedModel.fit(read_enrolled(context, session, with_traits=False)).save
+
+
+def _update_auto(context: Context, session: Session, cache: IndexCache) -> Callable[[Path], None]:
+    """Only the writers whose samples have changed since this host's last model are read."""
+    model, before, now = AutoModel.fit(), {}, _stamps(session)
+    if last := next(filter(None, (cache.find(*one) for one in cache.versions())), None):
+        model, before = AutoModel.load(last), json.loads((last / _STAMPS).read_bytes())
+    changed = [name for name, stamp in now.items() if before.get(name) != stamp]
+    model = model.updated(list(now), changed, partial(read_enrolled, context, session))
+
+    def write(folder: Path) -> None:
+        model.save(folder)
+        (folder / _STAMPS).write_text(json.dumps(now), encoding="utf-8")
+
+    return write
+
+
+def _stamps(session: Session) -> dict[str, list[int]]:
+    """For each writer, oldest first, sums that change whenever their samples do."""
+    summed = (Page.enrolment, Character.id, Character.x + Character.height)
     rows = session.execute(
-        select(Writer.name, Character.text, Feature.data)
+        select(Writer.name, *map(func.sum, summed))
         .select_from(Character)
         .join(Writer)
-        .join(Image)
-        .join(Feature, by_model(HAND))
-        .order_by(Image.sha256, Character.page, Character.position)
-        .execution_options(yield_per=1000)
+        .join(Page, Page.id == Character.page_id)
+        .group_by(Writer.id, Writer.name)
+        .order_by(Writer.id)
     )
-    return [
-        Enrolled(writer, character, Features.from_bytes(blob)) for writer, character, blob in rows
-    ]
+    return {name: list(map(int, sums)) for name, *sums in rows}

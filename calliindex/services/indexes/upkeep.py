@@ -7,6 +7,7 @@ from filelock import Timeout
 from sqlalchemy.orm import Session
 
 from calliindex.services.context import Context
+from calliindex.services.indexes.files import AUTO_WRITERS
 from calliindex.services.indexes.follower import BRIEF_SECONDS, Follower
 from calliindex.services.indexes.index_similar import HandFiles
 from calliindex.services.indexes.sift.library import LibraryFiles
@@ -38,6 +39,7 @@ def tidy_index_files(context: Context) -> None:
 def discard_older(context: Context) -> None:
     """Delete the files of earlier versions, but for those that the next can be made from."""
     home, in_use = context.settings.home, {one.kind for one in _followers(context) if one.indexes}
+    in_use.add(AUTO_WRITERS)
     with context.database.read() as session:
         discard_outdated(home, versions.number(session, Derived.REMOVALS))
         library = LibraryFiles(context.settings).current(session)

@@ -12,7 +12,7 @@ from calliindex.containers import Box, Direction, Line, Region, Segmentation, ar
 from calliindex.imaging.decode import Pixels
 from calliindex.services.annotations.page_rows import PageRows
 from calliindex.services.pipeline import outputs
-from calliindex.services.pipeline.encode import inked, picture_of
+from calliindex.services.pipeline.encode import inked
 from calliindex.services.pipeline.matching import coinciding
 from calliindex.services.pipeline.models import HAND
 from calliindex.services.pipeline.staleness import Stale
@@ -71,12 +71,14 @@ def add_samples(found: Segmentation, rows: PageRows, pixels: Pixels) -> None:
     """The enrol job comes long after a bulk of pages is cut, and their writers must not vanish."""
     if not any(one.writer_id for one in rows.characters):
         return
-    from calliindex.writer.features import extract  # Slow to load, and seldom needed here.
+    # Slow to load, and seldom needed here.
+    from calliindex.services.pipeline.specimens import found_marks
+    from calliindex.writer.features import extract
 
-    is_framed = not found.is_cut
-    for one in found.having(Role.MAIN):
-        if sample := extract(picture_of(pixels, one.box, is_framed, found.turn), is_framed):
-            one.features[HAND] = sample.to_bytes()
+    main = found.having(Role.MAIN)
+    for one, sample in zip(main, extract(found_marks(pixels, found, main)), strict=True):
+        if sample:
+            one.features[HAND] = sample.packed
 
 
 def store_samples(

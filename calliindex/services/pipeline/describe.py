@@ -23,6 +23,7 @@ from calliindex.services.pipeline.matching import store_segmentation
 from calliindex.services.pipeline.models import (
     FINDER,
     HAND,
+    TRAITS,
     embedding_version,
     feature_version,
     sift_model,
@@ -192,6 +193,7 @@ def store_pages(session: Session, described: Mapping[int, Described], settings: 
     """The caller has locked the pages' images, and then settles them."""
     stale, wanted = Stale(), encoders(settings).values()
     model_ids = features.register(session, {m.name: outputs.layout_of(m.record) for m in wanted})
+    kept = {*model_ids, HAND, TRAITS}
     for chunk in load_pages(session, list(described)):
         for rows in chunk:
             _store_found(session, rows, described[rows.page.id], stale)
@@ -200,12 +202,8 @@ def store_pages(session: Session, described: Mapping[int, Described], settings: 
         arrange(session, chunk, stale)
         present = [(rows, one) for rows in chunk for one in rows.characters if one.is_present]
         held = features.models_held(session, [one.id for _, one in present])
-        outdated = Feature.model_id.in_(
-            select(Model.id).where(Model.name.not_in([*model_ids, HAND]))
-        )
-        features.discard(
-            session, [id_ for id_, has in held.items() if has - {*model_ids, HAND}], outdated
-        )
+        outdated = Feature.model_id.in_(select(Model.id).where(Model.name.not_in(kept)))
+        features.discard(session, [id_ for id_, has in held.items() if has - kept], outdated)
         new_rows: dict[tuple[int, int], bytes] = {}
         for rows in chunk:
             rows.page.encoded_by = feature_version(settings)

@@ -1,9 +1,10 @@
 """The enrol job: store the writer features of a page's characters that have a writer."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import exists, select
+from sqlalchemy import exists, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
 from calliindex.containers import Box
@@ -13,20 +14,20 @@ from calliindex.services.annotations import current
 from calliindex.services.context import Context
 from calliindex.services.pipeline import outputs, staleness
 from calliindex.services.pipeline.budget import within_budget
-from calliindex.services.pipeline.encode import picture_of
-from calliindex.services.pipeline.models import HAND
+from calliindex.services.pipeline.models import ENROLMENT_FAMILIES, HAND, TRAITS
 from calliindex.services.pipeline.pages import decoders, fitted
+from calliindex.services.pipeline.specimens import stored_marks
 from calliindex.store import features
 from calliindex.store.models import Character, Feature, Label, Model, Page
 from calliindex.store.queue import DEFERRED, Outcome
 from calliindex.vocabulary import NO_WRITING, JobState
-from calliindex.writer.features import extract
+from calliindex.writer.features import Features, extract
 
 
 @dataclass(frozen=True)
 class Batch:
     pages: list[int]
-    samples: dict[tuple[int, Box], bytes]
+    samples: dict[tuple[int, Box], Features]
     """By character, and the box that it had."""
     outcomes: dict[int, Outcome]
 
@@ -58,7 +59,8 @@ def _extract(
             select(Character).filter_by(page_id=page_id).where(Character.writer_id.is_not(None))
         )
         characters = session.scalars(written).all()
-        held = features.read(session, HAND, [one.id for one in characters])
+        models = features.models_held(session, [one.id for one in characters])
+        held = {id_ for id_, names in models.items() if names >= {HAND, TRAITS}}
         is_all_there_is = session.scalar(
             select(
                 exists().where(Label.image_id == page.image_id, Label.writer_id.is_not(None))
@@ -67,11 +69,10 @@ def _extract(
         )
     count = len(held)
     if lacking := [one for one in characters if one.id not in held]:
-        pixels = fitted(decode(), page)
-        for one in lacking:
-            is_framed = one.is_framed(page)
-            if found := extract(picture_of(pixels, one.box, is_framed, page.turn), is_framed):
-                batch.samples[one.id, one.box] = found.to_bytes()
+        marks = stored_marks(fitted(decode(), page), page, lacking)
+        for one, found in zip(lacking, extract(marks), strict=True):
+            if found:
+                batch.samples[one.id, one.box] = found
                 count += 1
     if not count and is_all_there_is:
         raise BadInputError(NO_WRITING)
@@ -85,16 +86,18 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
         session.execute(select(Page.id, Page.image_id).where(Page.id.in_(everything))).all()
     )
     current.lock_labels(session, set(pages.values()))
-    model_id = features.register(session, {HAND: outputs.layout_of(outputs.PACKED)})[HAND]
+    layouts = {HAND: outputs.layout_of(outputs.PACKED), TRAITS: outputs.layout_of(outputs.TRAITS)}
+    ids, new = features.register(session, layouts), {}
     characters = session.scalars(select(Character).where(Character.page_id.in_(batch.pages))).all()
-    new = {
-        (one.id, model_id): batch.samples[one.id, one.box]
-        for one in characters
-        if one.writer_id and (one.id, one.box) in batch.samples
-    }
-    any_hand = Feature.model_id.in_(select(Model.id).where(Model.name.startswith("hand-")))
-    nobodys = [one.id for one in characters if not one.writer_id]
-    features.discard(session, nobodys + [id_ for id_, _ in new], any_hand)
+    for one in characters:
+        if one.writer_id and (sample := batch.samples.get((one.id, one.box))):
+            new[one.id, ids[HAND]] = sample.packed
+            new[one.id, ids[TRAITS]] = sample.traits.tobytes()
+    any_version = or_(*map(Model.name.startswith, ENROLMENT_FAMILIES))
+    replaced = {id_ for id_, _ in new} | {one.id for one in characters if not one.writer_id}
+    features.discard(session, replaced, Feature.model_id.in_(select(Model.id).where(any_version)))
     features.put(session, new)
+    stamped = update(Page).where(Page.id.in_(batch.pages))
+    session.execute(stamped.values(enrolment=secrets.randbits(31)))
     staleness.after_enrolment(session)
     return {id_: outcome for id_, outcome in batch.outcomes.items() if id_ in pages}

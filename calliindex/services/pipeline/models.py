@@ -14,7 +14,11 @@ FINDER = f"finder-{manifest.version('finder', 'ink', 'glyph')}/layout-1/decoder-
 GLYPH_VERSION = 3
 """Raise it with any change to ink or the style features."""
 HAND = "hand-2"
-"""The writer features. Change it whenever `writer.features.extract` changes."""
+"""An enrolled character's shape and published features. Change it whenever they change."""
+TRAITS = f"traits-{manifest.version('ink', 'hand')}"
+"""What the hand network makes of an enrolled character."""
+ENROLMENT_FAMILIES = ("hand-", "traits-")
+"""How the names of those two start, in any version."""
 
 
 def embedding_version() -> str:

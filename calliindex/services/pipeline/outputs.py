@@ -18,6 +18,7 @@ ENCODING = np.dtype(
 )
 SIFT = np.dtype([("points", "u1", (DIMENSIONS,))])
 TEXTURE = np.dtype([("responses", "<f2")])
+TRAITS = np.dtype([("traits", "<f2")])
 PACKED = np.dtype([("packed", "u1")])
 """A row holds as many of these records as the model gave."""
 

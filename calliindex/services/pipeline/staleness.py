@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, delete, or_, select
+from sqlalchemy import ColumnElement, Select, delete, exists, or_, select
 from sqlalchemy.orm import Session
 
-from calliindex.services.pipeline.models import FINDER, feature_version
+from calliindex.services.pipeline.models import FINDER, HAND, TRAITS, feature_version
 from calliindex.settings import Settings
 from calliindex.store import changes, queue, versions
 from calliindex.store.changes import Consumer
+from calliindex.store.features import by_model
 from calliindex.store.job_kinds import JobKind
 from calliindex.store.models import Character, ImagePrediction, Label, Page, Prediction
 from calliindex.store.sql import chunked
@@ -159,6 +160,17 @@ def request_descriptions(session: Session, settings: Settings) -> None:
     for column, version in (Page.found_by, FINDER), (Page.encoded_by, feature_version(settings)):
         queue.request(session, JobKind.DESCRIBE, unasked.where(_other_than(column, version)))
         queue.request(session, JobKind.DESCRIBE, unasked.where(column.is_(None)))
+
+
+def request_samples(session: Session) -> None:
+    """For every page whose writer's samples lack the present network's traits."""
+    lacking = select(Character.page_id).where(
+        Character.writer_id.is_not(None),
+        exists().where(by_model(HAND)),
+        ~exists().where(by_model(TRAITS)),
+        ~queue.has_job(JobKind.ENROL, Character.page_id),
+    )
+    queue.request(session, JobKind.ENROL, lacking.distinct())
 
 
 def request_predictions(session: Session, model: str) -> None:

@@ -3,18 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from calliindex.errors import BadInputError, CalliindexError, UsageError
 from calliindex.services.annotations import writers
 from calliindex.services.context import Context
-from calliindex.services.indexes.fit_writers import open_model
-from calliindex.services.pipeline.specimens import read_features
+from calliindex.services.indexes.fit_writers import open_auto, open_published
+from calliindex.services.pipeline.specimens import read_samples
 from calliindex.settings import Settings
 from calliindex.transcription import layout_for, miscount, name_characters, split_characters
 from calliindex.vocabulary import Layout, WriterMethod
-from calliindex.writer.answers import Identification, Verification
-from calliindex.writer.auto.model import AutoModel
+from calliindex.writer.answers import Comparison, Identification, Verification
+from calliindex.writer.auto import reference
+from calliindex.writer.auto.profile import profile_of
 from calliindex.writer.features import Specimen
-from calliindex.writer.published.model import PublishedModel
 
 Identifier = Callable[[Sequence[Specimen]], Identification]
 
@@ -23,26 +25,37 @@ def open_identifier(
     context: Context, method: WriterMethod = WriterMethod.AUTO, min_votes: int = 1, top: int = 10
 ) -> Identifier:
     if method == WriterMethod.AUTO:
-        auto = open_model(context, AutoModel)
+        auto = open_auto(context)
         return lambda specimens: auto.identify(specimens, top=top)
-    published = open_model(context, PublishedModel)
+    published = open_published(context)
     return lambda specimens: published.identify(specimens, method, min_votes=min_votes, top=top)
 
 
 def verify(context: Context, specimens: Sequence[Specimen], writer: str) -> Verification:
-    model = open_model(context, AutoModel)
+    model = open_auto(context)
     with context.database.read() as session:
         writer = writers.require(session, writer).name
-    if not any(one.writer == writer and one.samples for one in writers.list_writers(context)):
+    if writer not in model.writers:
         raise CalliindexError(f'"{writer}" has no enrolled sample; see `calliindex jobs`.')
     return model.verify(specimens, writer)
 
 
+def compare(one: Sequence[Specimen], other: Sequence[Specimen]) -> Comparison:
+    """One hand or two. Nobody need be enrolled."""
+    traits = (np.array([each.features.traits for each in side]) for side in (one, other))
+    return reference.compare(*map(profile_of, traits))
+
+
 def read_specimens(
-    data: bytes, settings: Settings, text: str | None = None, layout: Layout = Layout.AUTO
+    data: bytes,
+    settings: Settings,
+    text: str | None = None,
+    layout: Layout = Layout.AUTO,
+    method: WriterMethod = WriterMethod.AUTO,
 ) -> list[Specimen]:
     """The characters of one questioned file, named from its own transcription if it has one."""
-    features = read_features(data, settings, layout_for(text) if layout == Layout.AUTO else layout)
+    layout = layout_for(text) if layout == Layout.AUTO else layout
+    features = [found for _, found in read_samples(data, settings, layout, method)]
     names = name_characters(text, len(features))
     if names is None:
         raise BadInputError(miscount(str(text), len(features)))

@@ -34,6 +34,8 @@ class Page(Base):
     """Whether it is a page of writing, as opposed to one character."""
     turn: Mapped[float] = mapped_column(server_default="0")
     """Degrees anticlockwise that would set its writing upright. Boxes are not turned."""
+    enrolment: Mapped[int] = mapped_column(server_default="0")
+    """Random, and new whenever it is enrolled, so that a model can tell whose samples changed."""
     embedding: Mapped[bytes | None]
     preview: Mapped[bytes | None] = mapped_column(deferred=True)
     """A JPEG, for pages that are slow to get from the original."""

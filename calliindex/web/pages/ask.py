@@ -9,8 +9,8 @@ from fastapi import APIRouter, Form, Response, UploadFile
 
 from calliindex.errors import BadInputError, EmptyLibraryError
 from calliindex.imaging.preview import make_preview
-from calliindex.services.catalogue import report as catalogue_report
 from calliindex.services.catalogue.entry import Likeness, alike
+from calliindex.services.catalogue.report import report_on_pair, report_on_writer
 from calliindex.services.pipeline.backlog import read_backlog
 from calliindex.services.pipeline.encode import hand_of
 from calliindex.services.pipeline.find import read_pages
@@ -71,17 +71,29 @@ def writer(
     method: Annotated[WriterMethod, Form()] = WriterMethod.AUTO,
     layout: Annotated[Layout, Form()] = Layout.AUTO,
 ) -> Response:
+    text = characters.strip() or None
+    report = report_on_writer(context, _read_all(images), text, method, layout)
+    return render("report", report=report, is_linked=True)
+
+
+@router.post("/ask/compare")
+def compare(
+    context: Library,
+    first: list[UploadFile],
+    second: list[UploadFile],
+    _: Heavy,
+    layout: Annotated[Layout, Form()] = Layout.AUTO,
+) -> Response:
+    report = report_on_pair(context.settings, _read_all(first), _read_all(second), layout)
+    return render("report", report=report, is_linked=False)
+
+
+def _read_all(images: list[UploadFile]) -> list[tuple[str, bytes]]:
     files = []
     for image in images:
         with _naming(image) as name:
             files.append((name, read_upload(image)))
-    text = characters.strip() or None
-    return render(
-        "report",
-        report=catalogue_report.write_report(context, files, text, method, layout),
-        method=method.value,
-        compared=catalogue_report.CANDIDATES_COMPARED,
-    )
+    return files
 
 
 @contextmanager

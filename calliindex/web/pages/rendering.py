@@ -44,6 +44,12 @@ def percent(share: float) -> str:
     return ">99%" if share > 0.99 else f"{share:.0%}"
 
 
+def odds(ratio: float) -> str:
+    """To two figures, which is more than any such ratio is good for."""
+    rounded = f"{float(f'{max(ratio, 1 / ratio):.2g}'):,g}"
+    return rounded if ratio >= 1 or rounded == "1" else f"1 to {rounded}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -74,6 +80,7 @@ _templates.filters.update(
     counted=counted,
     embedded=embedded,
     last_part=last_part,
+    odds=odds,
     percent=percent,
     thousands="{:,}".format,
 )
@@ -82,6 +89,13 @@ _templates.tests.update(web_address=is_web_address)
 
 def render(template: str, status: int = 200, **values: object) -> Response:
     return HTMLResponse(_templates.get_template(f"{template}.html").render(values), status)
+
+
+def report_file(report: object) -> str:
+    """A writer report that needs no server: its pictures and its style are in it."""
+    style = (STATIC / "catalogue.css").read_text(encoding="utf-8")
+    template = _templates.get_template("report_file.html")
+    return template.render(report=report, style=style, is_linked=False)
 
 
 def see_other(path: str, **query: object) -> Response:

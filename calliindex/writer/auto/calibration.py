@@ -6,9 +6,8 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 
-Doubles = NDArray[np.float64]
+from calliindex.writer.auto.population import Doubles
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,6 @@ class Calibration:
     @classmethod
     def fit(cls, held_out: Sequence[Cases], prior: Sequence[float], slack: Sequence[float]) -> Self:
         """With few cases the weights stay near `prior`; `slack` is its standard deviation."""
-        if not held_out:
-            return cls([1.0], [list(prior)])
         weights = [_fitted(cases, np.array(prior), np.array(slack)) for cases in held_out]
         return cls([float(cases.length) for cases in held_out], weights)
 
@@ -51,6 +48,8 @@ def _fitted(cases: Cases, prior: Doubles, slack: Doubles) -> list[float]:
 
     Each case is asked twice: as it is, and with its writer struck out, which makes it a stranger.
     """
+    from scipy.optimize import minimize  # Slow to load, and no question needs it.
+
     count, writers = cases.base.shape
     own = np.arange(count), cases.truth
     terms = cases.terms * slack

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import scipy.linalg
 from numpy.typing import NDArray
 
 from calliindex.writer.auto.shape import Floats
 
-_COMPONENTS = 128
+COMPONENTS = 80
+
 _DISCRIMINANTS = 64
 _MOST_PCA_ROWS = 3000
 _WITHIN_SHARE = 0.5  # Of all variation, the part expected inside one hand.
@@ -24,31 +24,24 @@ _TAIL = 10.0  # Degrees of freedom of Student's t.
 
 
 @dataclass(frozen=True)
-class CharacterModel:
-    """For D features, K components, L discriminants, M writers and N samples."""
+class CharacterSpace:
+    """The ways in which one character varies. For D features, K components and L discriminants."""
 
     basis: Floats
     """(D, K), orthonormal."""
-    means: Floats
-    """(M, K)."""
     rotation: Floats
     """(K, L), to axes on which the variance within a hand is 1."""
     between: Floats
     """(L,) the variance between hands on those axes."""
-    templates: Floats
-    """(N, L), by writer."""
-    writers: NDArray[np.int32]
-    """(M,) rising."""
-    counts: NDArray[np.int32]
-    """(M,) samples of each."""
     scatter: Floats
     """(1,) the expected squared distance of a sample from its own writer's true mean."""
 
     @classmethod
-    def fit(cls, centred: Floats, owners: NDArray[np.int32], usual_scatter: float) -> Self:
-        """Fit (N, D) samples, less their mean, with their (N,) writers in rising order."""
-        writers, counts = np.unique(owners, return_counts=True)
-        freedom = len(owners) - len(writers)
+    def fit(cls, centred: Floats, counts: NDArray[np.intp], usual_scatter: float) -> Self:
+        """Fit (N, D) samples, less their mean, which come in runs of `counts` by one writer."""
+        import scipy.linalg  # Slow to load, and no question needs it.
+
+        freedom = len(centred) - len(counts)
         scatter = (within_hands(centred, counts) + 4 * usual_scatter) / (freedom + 4)
         basis = _principal_axes(centred)
         rows = (centred @ basis).astype(np.float64)
@@ -58,31 +51,37 @@ class CharacterModel:
         within = (slips.T @ slips + _PRIOR_SAMPLES * expected) / (freedom + _PRIOR_SAMPLES)
         within += scatter * (_RIDGE + 0.5 / len(rows)) * np.eye(len(within))
         between, rotation = scipy.linalg.eigh(means.T @ means / len(means), within)
-        kept = max(1, min(_DISCRIMINANTS, len(writers) - 1))
-        between, rotation = between[-kept:].clip(1e-3), rotation[:, -kept:]
-        centres = means @ rotation * between / (between + 1 / counts[:, None])
-        templates = np.repeat(centres, counts, axis=0) + _INDIVIDUALITY * slips @ rotation
-        learned = (basis, means, rotation, between, templates)
-        basis, means, rotation, between, templates = (a.astype(np.float32) for a in learned)
-        return cls(
-            *(basis, means, rotation, between, templates),
-            writers=writers.astype(np.int32),
-            counts=counts.astype(np.int32),
-            scatter=np.array([scatter], np.float32),
-        )
+        kept = max(1, min(_DISCRIMINANTS, len(counts) - 1))
+        learned = basis, rotation[:, -kept:], between[-kept:].clip(1e-3), [scatter]
+        return cls(*(np.asarray(one, np.float32) for one in learned))
+
+
+class CharacterModel:
+    """The M writers who have enrolled one character, in its space."""
+
+    def __init__(self, space: CharacterSpace, points: Floats, owners: NDArray[np.int32]) -> None:
+        """`points` is (N, K), and its (N,) owners are in rising order."""
+        self._space = space
+        self.writers, self.counts = np.unique(owners, return_counts=True)
+        self._means = _means(points, self.counts)
+        turned, between = points @ space.rotation, space.between
+        means = _means(turned, self.counts)
+        centres = means * between / (between + 1 / self.counts[:, None].astype(np.float32))
+        pulls = np.repeat(centres - _INDIVIDUALITY * means, self.counts, axis=0)
+        self._templates = pulls + _INDIVIDUALITY * turned
 
     def likeness(self, centred: Floats) -> Floats:
         """(Q, D) -> (Q, M) log-likelihood ratios of each writer against writers at large."""
-        points = centred @ self.basis @ self.rotation
-        size = len(self.between)
+        points, between = centred @ self._space.basis @ self._space.rotation, self._space.between
+        size = len(between)
         # The fewer samples a writer gave, the less surely their mean is known.
         numbers, which = np.unique(self.counts, return_inverse=True)
-        doubt = np.log1p(self.between / (1 + numbers[:, None] * self.between)).mean(axis=1)
+        doubt = np.log1p(between / (1 + numbers[:, None] * between)).mean(axis=1)
         log_variance = np.repeat(doubt[which], self.counts)
-        apart = squared_distances(points, self.templates) * np.exp(-log_variance)
+        apart = squared_distances(points, self._templates) * np.exp(-log_variance)
         fit = _log_student(apart, size) - size / 2 * log_variance
-        at_large = _log_student(points**2 @ (1 / (1 + self.between)), size)
-        ratios = fit - (at_large - np.log1p(self.between).sum() / 2)[:, None]
+        at_large = _log_student(points**2 @ (1 / (1 + between)), size)
+        ratios = fit - (at_large - np.log1p(between).sum() / 2)[:, None]
         starts = np.cumsum(self.counts) - self.counts
         best = np.maximum.reduceat(ratios, starts, axis=1)
         rest = np.exp(np.maximum(ratios - np.repeat(best, self.counts, axis=1), -30))
@@ -94,10 +93,10 @@ class CharacterModel:
 
         It needs no other writer, so it tells a stranger when too few are enrolled for `likeness`.
         """
-        points = centred @ self.basis
+        points = centred @ self._space.basis
         outside = (centred**2).sum(axis=1) - (points**2).sum(axis=1)
-        apart = squared_distances(points, self.means) + outside[:, None]
-        share = apart / (self.scatter * (1 + 1 / self.counts))
+        apart = squared_distances(points, self._means) + outside[:, None]
+        share = apart / (self._space.scatter * (1 + 1 / self.counts))
         return np.asarray(-np.log(share.clip(0.4, 8)), np.float32)
 
 
@@ -123,10 +122,12 @@ def _log_student(squared: Floats, size: int) -> Floats:
 
 def _principal_axes(centred: Floats) -> Floats:
     """Return (D, K) orthonormal axes near the leading ones, by subspace iteration."""
-    if len(centred) <= _COMPONENTS:
+    import scipy.linalg
+
+    if len(centred) <= COMPONENTS:
         return np.linalg.qr(centred.T)[0]
     rows = centred[:: -(-len(centred) // _MOST_PCA_ROWS)]
-    axes = rows.T @ np.random.default_rng(0).standard_normal((len(rows), _COMPONENTS), np.float32)
+    axes = rows.T @ np.random.default_rng(0).standard_normal((len(rows), COMPONENTS), np.float32)
     for _ in range(2):
         axes = rows.T @ (rows @ scipy.linalg.lu(axes, permute_l=True, check_finite=False)[0])
     return np.asarray(scipy.linalg.qr(axes, mode="economic", check_finite=False)[0])

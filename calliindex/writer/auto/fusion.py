@@ -1,144 +1,87 @@
-"""Fuse the two kinds of evidence, with weights from a rehearsal on the enrolled samples.
+"""What the same characters add to the reference's ratio, weighed by a rehearsal on the enrolment.
 
-    log LR = texture + sum over characters of weights . (1, likeness, nearness, texture)
+    log LR = reference + sum over characters of weights . (1, likeness, nearness, reference)
 
-`texture` is the calibrated text-independent ratio. The sum has a term only where the writer has
-enrolled the character, so a writer who lacks it neither gains nor loses by it.
+The sum has a term only where the writer has enrolled the character, so a writer who lacks it
+neither gains nor loses by it.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
-from typing import Self
 
 import numpy as np
 
-from calliindex.writer.auto.alphabet import Alphabet, comparable
-from calliindex.writer.auto.calibration import Calibration, Cases, Doubles
+from calliindex.writer.auto import looks
+from calliindex.writer.auto.alphabet import Alphabet, vectors_of
+from calliindex.writer.auto.calibration import Calibration, Cases
+from calliindex.writer.auto.hands import Hands
+from calliindex.writer.auto.population import Doubles
+from calliindex.writer.auto.profile import profile_of
 from calliindex.writer.auto.shape import Floats
 from calliindex.writer.features import Enrolled
-from calliindex.writer.habits.model import HabitsModel
 
-_TEXTURE_PRIOR, _TEXTURE_SLACK = (0.7, 0.0), (0.3, 0.5)
-_SHAPE_PRIOR, _SHAPE_SLACK = (0.7, 0.33, 2.0, -0.4), (1.0, 0.1, 1.5, 0.2)
+_PRIOR, _SLACK = (0.0, 0.25, 1.5, -0.3), (1.0, 0.1, 1.5, 0.2)
+_UNREHEARSED = (0.0, 0.15, 1.0, 0.0)
+_FEWEST_ASKED = 3  # Samples held out, for each writer.
+_NEAR = -0.25  # The log of the expected squared distance over the one found.
 _GROWTH = 0.75  # Evidence grows about as this power of the number of characters.
 _LONGEST = 16  # Characters beyond these sharpen the averages, but add no weight.
 _REPEAT = 0.3  # Correlation between one hand's samples of one character.
 _LENGTHS = (1, 2, 3, 5, 9)
-_COHORT = 150
 _MOST_REHEARSED = 15_000
-_CASES = 900
+_CASES = 500
 
 
-@dataclass(frozen=True)
-class Question:
-    """The raw scores of some characters by one hand, against W writers."""
+def added_ratios(
+    weights: Calibration,
+    characters: Sequence[str | None],
+    scores: Sequence[Floats],
+    reference: Doubles,
+) -> Doubles:
+    """(writers,) to add to the reference's log ratios. `scores` are from `Alphabet.compare`.
 
-    length: float
-    """How many different characters they are worth."""
-    shapes: Doubles
-    """(3, W): `Alphabet.compare`, averaged."""
-    texture: Doubles
-    """(W,)."""
-
-    @classmethod
-    def of(cls, characters: Sequence[str | None], shapes: Sequence[Floats], local: Doubles) -> Self:
-        """Take each character's `Alphabet.compare`, and `HabitsModel.scores` of them all."""
-        repeats = np.array([characters.count(name) if name else 1 for name in characters])
-        worth = 1 / (1 + _REPEAT * (repeats - 1))
-        total = np.zeros(shapes[0].shape)
-        for share, scores in zip(worth / worth.sum(), shapes, strict=True):
-            total += share * scores
-        return cls(float(worth.sum()), total, local * worth.mean())
+    A rehearsal speaks only for writing as near its writer's as the rehearsed was. Without one, or
+    with another pen, the same characters still rank the writers, but confirm none of them.
+    """
+    length, terms = _terms(characters, scores, reference)
+    added = (weights.at(length) if weights.lengths else np.array(_UNREHEARSED)) @ terms
+    best = (reference + added).argmax()
+    is_spoken_for = weights.lengths and terms[2, best] >= _NEAR * terms[0, best]
+    has_them = terms[0] > 0
+    return np.asarray(added if is_spoken_for else has_them * (added - added[has_them].max()))
 
 
-@dataclass(frozen=True)
-class Fusion:
-    texture: Calibration
-    shape: Calibration
-
-    @classmethod
-    def fit(cls, enrolled: Sequence[Enrolled], local: HabitsModel | None) -> Self:
-        """`enrolled` is sorted by writer and character, and `local` was fitted to it."""
-        trials = [
-            Cases(
-                trial.count,
-                np.zeros(trial.scores.shape),
-                np.stack([trial.scores, np.ones(trial.scores.shape)], axis=-1),
-                trial.truth,
-                _worth(len(enrolled) / trial.count, trial.scores.shape),
-            )
-            for trial in (local.trials if local else ())
-            if trial.scores.shape[1] > 1
-        ]
-        texture = Calibration.fit(trials, _TEXTURE_PRIOR, _TEXTURE_SLACK)
-        rehearsed = _rehearse(enrolled, texture, local)
-        return cls(texture, Calibration.fit(rehearsed, _SHAPE_PRIOR, _SHAPE_SLACK))
-
-    def log_ratios(self, question: Question) -> Doubles:
-        """(W,) natural logs of: likelihood if this writer wrote it / if a stranger did."""
-        base, terms = _terms(question, self.texture)
-        return base + self.shape.at(question.length) @ terms
+def _terms(
+    characters: Sequence[str | None], scores: Sequence[Floats], reference: Doubles
+) -> tuple[float, Doubles]:
+    """How many different characters they are worth, and (4, writers) for the weights."""
+    repeats = np.array([characters.count(name) if name else 1 for name in characters])
+    worth = 1 / (1 + _REPEAT * (repeats - 1))
+    mean, length = np.average(scores, axis=0, weights=worth), float(worth.sum())
+    return length, np.vstack([mean * min(length, _LONGEST) ** _GROWTH, reference * mean[0]])
 
 
-def fit_local(enrolled: Sequence[Enrolled], like: HabitsModel | None = None) -> HabitsModel:
-    return HabitsModel.fit(
-        [sample.features.local for sample in enrolled],
-        [sample.writer for sample in enrolled],
-        [sample.character for sample in enrolled],
-        like.noises if like else None,
-    )
-
-
-def _terms(question: Question, texture: Calibration) -> tuple[Doubles, Doubles]:
-    slope, offset = texture.at(question.length)
-    base = max(slope, 0.01) * question.texture + offset
-    grown = question.shapes * min(question.length, _LONGEST) ** _GROWTH
-    return base, np.vstack([grown, base * question.shapes[0]])
-
-
-def _worth(independent: float, size: tuple[int, ...]) -> float:
-    """Many cases by a few writers say little about the next stranger."""
-    cases, writers = size
-    return min(independent, cases, 8.0 * (writers - 1))
-
-
-def _split(enrolled: Sequence[Enrolled]) -> tuple[list[Enrolled], list[Enrolled]]:
-    """Return a bounded part of the enrolment to learn from, and repeated samples to ask about."""
-    by_writer = [list(group) for _, group in groupby(enrolled, lambda sample: sample.writer)]
-    kept, asked = [], []
-    for samples in by_writer[:: 1 + len(by_writer) // _COHORT]:
-        share = samples[: _MOST_REHEARSED // min(len(by_writer), _COHORT)]
-        for character, group in groupby(share, lambda sample: sample.character):
-            alike = list(group)
-            usable = character and len(alike) > 1 and all(comparable(s.features) for s in alike)
-            held = max(1, len(alike) // 5) if usable else 0
-            asked += alike[:held]
-            kept += alike[held:]
-    return kept, asked
-
-
-def _rehearse(
-    enrolled: Sequence[Enrolled], texture: Calibration, whole: HabitsModel | None
-) -> list[Cases]:
-    """Fit both recognisers to most of the samples, and question them with the rest."""
-    kept, asked = _split(enrolled)
+def rehearsed(cohort: Sequence[Enrolled]) -> Calibration:
+    """Enrol most of the samples, sorted by writer and character, and ask with the rest."""
+    kept, asked = _split(cohort)
     writers = {name: place for place, name in enumerate(sorted({s.writer for s in kept}))}
-    if len(writers) < 2 or not asked:
-        return []
-    alphabet, local = Alphabet.fit(kept, writers), fit_local(kept, whole)
+    if len(writers) < 2 or len(asked) < _FEWEST_ASKED * len(writers):
+        return Calibration.fit([], _PRIOR, _SLACK)
+    alphabet = Alphabet.fit(kept).including(kept, writers)
+    hands = Hands(whitening=looks.whitening(kept)).including(kept, writers)
     by_character, by_writer = defaultdict(list), defaultdict(list)
     for row, sample in enumerate(asked):
         by_character[sample.character or ""].append(row)
         by_writer[writers[sample.writer]].append(row)
     scores = np.empty((len(asked), 3, len(writers)), np.float32)
     for character, rows in by_character.items():
-        shapes = np.array([asked[row].features.shape for row in rows], np.float32)
-        scores[rows] = alphabet.compare(alphabet.places[character], shapes, len(writers))
+        vectors = vectors_of([asked[row] for row in rows])
+        scores[rows] = alphabet.compare(alphabet.places[character], vectors, len(writers))
+    traits = np.array([sample.features.traits for sample in asked])
 
     random = np.random.default_rng(0)
-    rehearsed: list[Cases] = []
+    cases: list[Cases] = []
     for length in _LENGTHS:
         able = [writer for writer, rows in by_writer.items() if len(rows) >= length]
         if 2 * len(able) < len(by_writer):
@@ -147,13 +90,25 @@ def _rehearse(
         questions = []
         for writer in truth:
             drawn = random.choice(by_writer[writer], length, replace=False)
-            together = local.scores([asked[row].features.local for row in drawn])
+            base = hands.fit(profile_of(traits[drawn])).ratios
             characters = [asked[row].character for row in drawn]
-            questions.append(Question.of(characters, list(scores[drawn]), together))
-        bases, terms = zip(*(_terms(question, texture) for question in questions), strict=True)
-        worth = _worth(len(asked) / length, (len(truth), len(writers)))
-        mean_length = float(np.mean([question.length for question in questions]))
-        rehearsed.append(
-            Cases(mean_length, np.array(bases), np.transpose(terms, (0, 2, 1)), truth, worth)
-        )
-    return sorted(rehearsed, key=lambda cases: cases.length)
+            questions.append((base, *_terms(characters, list(scores[drawn]), base)))
+        bases, lengths, terms = map(np.array, zip(*questions, strict=True))
+        # Many cases by a few writers say little about the next stranger.
+        worth = min(len(asked) / length, len(truth), 8.0 * (len(writers) - 1))
+        cases.append(Cases(float(lengths.mean()), bases, terms.transpose(0, 2, 1), truth, worth))
+    return Calibration.fit(sorted(cases, key=lambda one: one.length), _PRIOR, _SLACK)
+
+
+def _split(cohort: Sequence[Enrolled]) -> tuple[list[Enrolled], list[Enrolled]]:
+    """Return a bounded part of the enrolment to learn from, and repeated samples to ask about."""
+    by_writer = [list(group) for _, group in groupby(cohort, lambda sample: sample.writer)]
+    kept, asked = [], []
+    for samples in by_writer:
+        share = samples[: _MOST_REHEARSED // len(by_writer)]
+        for _, group in groupby(share, lambda sample: sample.character):
+            alike = list(group)
+            held = max(1, len(alike) // 5) if len(alike) > 1 else 0
+            asked += alike[:held]
+            kept += alike[held:]
+    return kept, asked

@@ -14,16 +14,11 @@ from calliindex.writer.ink import FRAME, Mask
 
 Floats = NDArray[np.floating[Any]]
 
-PLACEMENT = 14
-"""The last values of a description: those that need the frame."""
-SIZE = 288 + 256 + 200 + 256 + 300 + 11 + PLACEMENT
-
-_SLENDER = 0.1
-_ROUNDEST_WRITING = 1.45  # Slenderness: a disc has 1 and a square 1.27.
+SIZE = 288 + 256 + 200 + 256 + 300 + 11 + 14
 
 
-def describe(mask: Mask, framed: bool) -> NDArray[np.float16]:
-    """Return (SIZE,), each part scaled by its worth. The placement is NaN unless `framed`."""
+def describe(mask: Mask) -> NDArray[np.float16]:
+    """Return (SIZE,), each part scaled by its worth."""
     points, tangent, ahead, behind = _outline(mask)
     weight = np.abs(tangent) + 1e-6
     length = weight.sum() / 4 + 1
@@ -56,7 +51,7 @@ def describe(mask: Mask, framed: bool) -> NDArray[np.float16]:
         _averaged(x / spread_x, y / spread_y, axes, [swell - weight @ swell, bow.real, bow.imag]),
         0.15 * moments,
         0.15 * edges / radius,
-        [_SLENDER * np.log(slenderness)],
+        [0.1 * np.log(slenderness)],
     ]
     middle = centre - complex(*mask.shape[::-1]) / 2
     corners = edges + np.repeat([middle.real, middle.imag], 2)
@@ -67,14 +62,7 @@ def describe(mask: Mask, framed: bool) -> NDArray[np.float16]:
         0.5 * np.log(np.array([radius, spread_x, spread_y, width, height, length]) / FRAME),
         0.5 * np.log([cv2.countNonZero(mask) / length, mask.shape[1] / mask.shape[0]]),
     ]
-    if not framed:
-        placement = [np.full(PLACEMENT, np.nan)]
     return np.concatenate(form + placement).astype(np.float16)
-
-
-def is_blot(form: Floats) -> bool:
-    """Say whether a description, less its placement, is of a dot or a blot rather than strokes."""
-    return bool(form[-1] < _SLENDER * np.log(_ROUNDEST_WRITING))
 
 
 def _outline(mask: Mask) -> tuple[NDArray[np.complex64], ...]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from calliindex.errors import UsageError
 from calliindex.vocabulary import WriterMethod
-from calliindex.writer.answers import Candidate, Identification
+from calliindex.writer.answers import Candidate, Identification, Verdict
 
 FEATURES = ("wdih", "strokes", "geometry", "spectrum")
 
@@ -73,4 +73,5 @@ def decide(
         reason=reason,
         confidence=float(cast[best] / (len(distances) * len(FEATURES) + 2)),
         candidates=[Candidate(writers[place], float(scores[place])) for place in order[:top]],
+        verdict=Verdict.INCONCLUSIVE if reason else Verdict.NAMED,
     )

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calliindex.vocabulary import NO_WRITING, WriterMethod
-from calliindex.writer.answers import Identification
+from calliindex.writer.answers import Identification, inconclusive
 from calliindex.writer.features import Enrolled, Specimen
 from calliindex.writer.published.decision import FEATURES, decide
 from calliindex.writer.published.features import PublishedFeatures
@@ -105,7 +105,7 @@ class PublishedModel:
         """Characters that cannot be compared are passed over; if all are, the answer says why."""
         compared = [found for found in map(self.compare, specimens) if found is not None]
         if not compared:
-            return Identification(None, self._why_not_compared(specimens), 0.0, [])
+            return inconclusive(self._why_not_compared(specimens))
         return decide(np.stack(compared), self.writers, method, min_votes, top)
 
     def compare(self, specimen: Specimen) -> NDArray[np.float32] | None:

@@ -8,10 +8,11 @@ from hypothesis.extra.numpy import arrays
 
 from calliindex.errors import UsageError
 from calliindex.vocabulary import NO_WRITING, WriterMethod
-from calliindex.writer.features import Enrolled, Specimen, extract
+from calliindex.writer.features import Enrolled, Specimen
 from calliindex.writer.published import model as reasons
 from calliindex.writer.published.decision import TIE, TOO_FEW_VOTES, decide
 from calliindex.writer.published.model import PublishedModel
+from tests.writer.drawn_hands import described
 from tests.writer.published.drawing import written
 
 METHODS = [WriterMethod.VOTE, WriterMethod.RANKS, WriterMethod.WDIH]
@@ -20,7 +21,7 @@ VOTE, RANKS, WDIH = METHODS
 
 @cache
 def features(hand, character, sample):
-    return extract(written(hand, character, sample))
+    return described(written(hand, character, sample))
 
 
 def enrol(hands=range(4), characters="十口工", samples=3):

@@ -1,1 +1,0 @@
-"""The habits of a pen, whatever it wrote."""

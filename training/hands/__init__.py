@@ -1,0 +1,1 @@
+"""The hand network and the reference populations."""
