@@ -46,6 +46,13 @@ def shared():
     return folder
 
 
+@pytest.fixture(scope="session")
+def pens(shared):
+    from tests.writer.pen_hands import Pens
+
+    return Pens(shared)
+
+
 def serve(kind):
     try:
         server = kind()

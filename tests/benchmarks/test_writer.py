@@ -16,7 +16,6 @@ from calliindex.errors import UsageError
 from calliindex.writer.auto.model import AutoModel
 from calliindex.writer.published.model import PublishedModel
 from tests.support import write_files
-from tests.writer import pen_hands
 from tests.writer.published.drawing import GLYPHS, written
 
 
@@ -121,10 +120,10 @@ def test_every_protocol_reports(watched, tmp_path):
     assert len(list(tmp_path.glob("*.png"))) == 4
 
 
-def test_the_grid_questions_the_other_page_and_counts_strangers_apart(tmp_path, monkeypatch):
+def test_the_grid_questions_the_other_page_and_counts_strangers_apart(pens, tmp_path, monkeypatch):
     monkeypatch.setattr(pen, "_DRAWS", {2: 4})
     monkeypatch.setattr(pen, "worker_pool", lambda: ThreadPoolExecutor(1))
-    files = {f"{h}-{n}.png": pen_hands.letter(h, 24 * n) for h in range(3) for n in range(2)}
+    files = {f"{h}-{n}.png": pens.letter(h, n) for h in range(3) for n in range(2)}
     files["labels.csv"] = "\n".join(["path,writer", *(f"{name},{name[0]}" for name in files)])
     report = benchmark_writer(None, None, pen_pages=write_files(tmp_path, files))
     grid = {(row["enrolled"], row["question"]): row for row in rows_of(report, "Pen pages: verd")}
@@ -137,10 +136,10 @@ def test_the_grid_questions_the_other_page_and_counts_strangers_apart(tmp_path, 
     assert [plot.title for plot in report.plots] == ["Tippett plot"]
 
 
-def test_names_are_questioned_on_another_medium(tmp_path, monkeypatch):
+def test_names_are_questioned_on_another_medium(pens, tmp_path, monkeypatch):
     monkeypatch.setattr(pen, "_DRAWS", {2: 2})
     monkeypatch.setattr(pen, "map_images", lambda *call: list(map(*call)))
-    pen_hands.write_names(tmp_path, hands=3, characters=4, split="pen-test")
+    pens.write_names(tmp_path, hands=3, characters=4, split="pen-test")
     (table,) = benchmark_writer(None, None, glyphs=tmp_path).tables
     assert [(row["question"], row["asked"]) for row in table.rows][-1] == ("all", 6)
     assert table.rows[-1]["first"] == 1

@@ -4,9 +4,7 @@ import hashlib
 import html
 import zipfile
 
-import numpy as np
 import pytest
-from PIL import Image
 
 from calliindex.api import Library
 from calliindex.services.context import open_context
@@ -18,20 +16,11 @@ MARKUP = "<b>Su</b>"
 
 
 @pytest.fixture(scope="module")
-def letters(tmp_path_factory, shared):
-    """The first lines of both pages by three real writers, named by writer and page."""
-    folder = tmp_path_factory.mktemp("letters")
-    with zipfile.ZipFile(shared / "data/pen-pages.zip") as archive:
-        tops = {
-            f"{hand}{at}": np.asarray(Image.open(archive.open(f"00{writer}-{at + 1}.tif")))[:480]
-            for hand, writer in enumerate((2, 4, 6))
-            for at in range(2)
-        }
-    width = min(top.shape[1] for top in tops.values())
-    tops["both"] = np.vstack([tops["01"][:, :width], tops["11"][:, :width]])
-    for name, pixels in tops.items():
-        Image.fromarray(pixels).save(folder / f"{name}.png")
-    return write_files(folder, {"blank.txt": "no image"})
+def letters(tmp_path_factory, pens):
+    """Two by each of three writers, named by writer and number."""
+    files = {f"{hand}{at}.png": pens.letter(hand, at) for hand in range(3) for at in range(2)}
+    files |= {"both.png": pens.page(*pens.lines(0, 2), *pens.lines(1, 2)), "blank.txt": "no image"}
+    return write_files(tmp_path_factory.mktemp("letters"), files)
 
 
 def test_comparing_needs_nobody_enrolled(cli, letters, tmp_path):
@@ -122,7 +111,7 @@ def test_naming_a_hand_of_images_adds_them(cli, letters):
 def test_enrolling_counts_the_writing_and_flags_another_hand(cli, letters, tmp_path):
     first = cli("writer", "enroll", MARKUP, letters / "00.png")
     (listed,) = cli("writer", "list", "--json").records
-    assert listed["samples"] > 40
+    assert listed["samples"] > 28
     assert f"has {listed['samples']} usable character(s)" in first.err
     assert "unlike" not in first.err
     second = cli("writer", "enroll", MARKUP, letters / "01.png", letters / "10.png", "--json")

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from calliindex.networks import glyph, ink, runtime
-from tests.writer import pen_hands
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*(legacy TorchScript|will be removed|feature will)"
@@ -111,7 +110,7 @@ def test_composed_marks_lie_on_their_ink(stock):
     assert np.median(contrasts) > 50
 
 
-def test_the_hand_network_and_its_populations_are_fitted_from_sheets(tmp_path, monkeypatch):
+def test_the_hand_network_and_its_populations_are_fitted_from_sheets(pens, tmp_path, monkeypatch):
     from calliindex.benchmarks import sheets
     from calliindex.networks import hand
     from training.hands import __main__, fit, samples, trials
@@ -121,12 +120,12 @@ def test_the_hand_network_and_its_populations_are_fitted_from_sheets(tmp_path, m
     monkeypatch.setattr(fit, "_FOLDS", 2)
     monkeypatch.setattr(trials, "_MOST_FITTED", 500)
     keys = [(writer, number) for writer in range(6) for number in range(20)]
-    inks = [pen_hands.sheet_ink(*key) for key in keys]
+    inks = [pens.inks[writer][number] for writer, number in keys]
     pages = [("", "", f"{writer}-{number // 10}", "train") for writer, number in keys]
     sheets.write(tmp_path / "pen-pages.tif", inks, pages)
     brushed = [("", "standard", str(writer), "train") for writer, _ in keys]
     sheets.write(tmp_path / "calligraphers.tif", inks, brushed)
-    pen_hands.write_names(tmp_path, hands=2, characters=4, split="train")
+    pens.write_names(tmp_path, hands=2, characters=4, split="train")
     __main__.main(["--glyphs", str(tmp_path), "--out", str(out := tmp_path / "out")])
 
     pen, brush = json.loads((out / "populations.json").read_bytes())

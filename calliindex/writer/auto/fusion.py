@@ -24,7 +24,7 @@ from calliindex.writer.features import Enrolled
 _PRIOR, _SLACK = (0.0, 0.25, 1.5, -0.3), (1.0, 0.1, 1.5, 0.2)
 _UNREHEARSED = (0.0, 0.15, 1.0, 0.0)
 _FEWEST_ASKED = 3  # Samples held out, for each writer.
-_NEAR = -0.25  # The log of the expected squared distance over the one found.
+_NEAR = -0.45  # The log of the expected squared distance over the one found.
 _GROWTH = 0.75  # Evidence grows about as this power of the number of characters.
 _LONGEST = 16  # Characters beyond these sharpen the averages, but add no weight.
 _REPEAT = 0.3  # Correlation between one hand's samples of one character.

@@ -92,7 +92,7 @@ class Hands:
         if name not in self._adapted:
             own = np.add.reduceat(self.profiles, np.unique(self.owners, return_index=True)[1])
             shared = own.sum(axis=0) - own[self.owners]
-            for part in SPACES[name]:
+            for part in (SPACES[name].hand, SPACES[name].text):
                 shared[:, part] /= np.linalg.norm(shared[:, part], axis=1, keepdims=True) + 1e-6
             self._adapted[name] = shared, _flattened(self.profiles, shared, SPACES[name])
         return self._adapted[name]
@@ -100,7 +100,7 @@ class Hands:
 
 def _flattened(profiles: Profiles, directions: Profiles, space: Space) -> Profiles:
     flat = np.array(np.broadcast_to(profiles, directions.shape))
-    for part in space:
+    for part in (space.hand, space.text):
         along = np.einsum("ij,ij->i", directions[:, part], flat[:, part])
         flat[:, part] -= directions[:, part] * along[:, None]
     return flat

@@ -65,7 +65,8 @@ class AutoModel:
         samples_of: Callable[[Collection[str]], Sequence[Enrolled]],
     ) -> Self:
         """The model of these writers, of whom only the `changed` have other samples than before."""
-        new, unchanged = _distinct(samples_of(changed)), set(self.writers).difference(changed)
+        new = _distinct(samples_of(changed))
+        unchanged = set(self.writers).intersection(writers).difference(changed)
         present = unchanged | {sample.writer for sample in new}
         places = {name: at for at, name in enumerate(filter(present.__contains__, writers))}
         moves = np.array([places.get(n, -1) if n in unchanged else -1 for n in self.writers], int)
