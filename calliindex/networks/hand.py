@@ -20,10 +20,10 @@ KINDS = ("pen", "screen", *STYLES)
 # The parts of a glyph's traits. All but the last two have unit length.
 PEN, BRUSH = slice(0, 384), slice(384, 576)
 """The hand among pen writers, and among brush writers."""
-PEN_TEXT, BRUSH_TEXT = slice(576, 640), slice(640, 704)
+PEN_TEXT, BRUSH_TEXT = slice(576, 608), slice(608, 640)
 """What was written, likewise."""
 TEXT = slice(PEN_TEXT.start, BRUSH_TEXT.stop)
-LOOK = slice(704, 832)
+LOOK = slice(640, 768)
 """What one sitting's glyphs have in common: the hand, but the pen and the scanner too."""
 KIND = slice(LOOK.stop, LOOK.stop + len(KINDS))
 """Probabilities."""

@@ -41,15 +41,16 @@ def reference(
 def cross_validated(
     samples: Sequence[Measured], name: str, heads: Linear, rng: np.random.Generator
 ) -> Trials:
-    writers, space = sorted({one.sample.writer for one in samples}), SPACES[name].hand
+    writers, space = sorted({one.sample.writer for one in samples}), SPACES[name]
     parts = []
     for _ in range(_ROUNDS[name]):
         fold_of = dict(zip(writers, rng.permutation(len(writers)) % _FOLDS, strict=True))
         for fold in sorted(set(fold_of.values())):
             seen = [one for one in samples if fold_of[one.sample.writer] != fold]
-            axes = spaces.hand_axes(spaces.scatter_of(seen), _width(space))
-            weight, bias = heads.weight.copy(), heads.bias.copy()
-            weight[:, space], bias[space] = axes.weight, axes.bias
+            scatter, weight, bias = spaces.scatter_of(seen), heads.weight.copy(), heads.bias.copy()
+            for part, fit in ((space.hand, spaces.hand_axes), (space.text, spaces.text_axes)):
+                axes = fit(scatter, _width(part))
+                weight[:, part], bias[part] = axes.weight, axes.bias
             unseen = [
                 (one.sample, _traits(one, Linear(weight, bias)))
                 for one in samples

@@ -24,7 +24,7 @@ from calliindex.writer.auto.shape import Floats
 from calliindex.writer.features import Enrolled, Features
 
 _TRAIT_WORTH = np.float32(0.28)
-_SIZE = shape.SIZE + hand.PEN_TEXT.stop
+_SIZE = shape.SIZE + hand.TEXT.stop
 _PEN_SCATTER = 0.4  # Within a hand, when the enrolment cannot say.
 _SCATTER_SHARE = 0.42  # Of the scatter among all samples of a character.
 _SHORTLIST = 3
@@ -42,7 +42,7 @@ def vector_of(features: Features) -> Floats | None:
     """What is compared of a framed character: its outline, its placement and its traits."""
     if (own := features.shape) is None:
         return None
-    return np.append(own, _TRAIT_WORTH * features.traits[: hand.PEN_TEXT.stop])
+    return np.append(own, _TRAIT_WORTH * features.traits[: hand.TEXT.stop])
 
 
 @dataclass(frozen=True)

@@ -23,16 +23,17 @@ class Space(NamedTuple):
     hand: slice
     text: slice
     narrow: float
-    """What the texts of two of its long samples seldom share more than."""
+    """What the texts of two of its samples seldom share more than."""
 
 
 SPACES = {
-    "pen": Space(hand.PEN, hand.PEN_TEXT, 0.02),
-    "brush": Space(hand.BRUSH, hand.BRUSH_TEXT, 0.04),
+    "pen": Space(hand.PEN, hand.PEN_TEXT, 0.025),
+    "brush": Space(hand.BRUSH, hand.BRUSH_TEXT, 0.06),
 }
 _TEXT_IN_HAND = 0.45
 """Whatever two people's samples share in their text, they share this much of it in the hand."""
-_USUAL_TEXT, _CHANCE_TEXT = 0.012, 0.125  # What one hand's pages share, and any two glyphs.
+_USUAL_TEXT, _CHANCE_TEXT = 0.03, 0.18  # What one hand's pages share, and any two glyphs.
+_VARIED = 70  # Characters.
 _STRONG = 0.04
 _HALF_KNOWN = 15  # Characters.
 _SCREEN = hand.KIND.start + hand.KINDS.index("screen")
@@ -119,11 +120,11 @@ def measures(
 
 def _same_text(these: Profiles, those: Profiles, space: Space) -> tuple[Profiles, Profiles]:
     """What their texts share beyond chance, and the most of that which the trials cover."""
-    noise = (these[..., AMOUNT] * those[..., AMOUNT]) ** -0.5
-    shared = _dot(these[..., space.text], those[..., space.text])
-    return (shared - _USUAL_TEXT - _CHANCE_TEXT * noise).clip(
-        0
-    ), space.narrow + 2 * _CHANCE_TEXT * noise
+    a, b = these[..., AMOUNT], those[..., AMOUNT]
+    by_chance = _CHANCE_TEXT / np.sqrt(a * b)
+    shared = _dot(these[..., space.text], those[..., space.text]) - _USUAL_TEXT - by_chance
+    # What a long and varied text shares with another is a rare hand, and not its few characters.
+    return shared.clip(0), space.narrow * (1 + (np.maximum(a, b) / _VARIED) ** 2) + by_chance
 
 
 def _known_strength(profiles: Profiles, space: Space) -> NDArray[np.float32]:

@@ -14,7 +14,7 @@ AMOUNT = hand.SIZE
 """How many different characters the writing is worth."""
 SIZE = AMOUNT + 1
 
-_COPY, _SAME_CHARACTER = 0.96, 1.2  # The cosine of the hand, and the sum of the two of the text.
+_COPY, _SAME_CHARACTER = 0.96, 1.3  # The cosine of the hand, and the sum of the two of the text.
 _REPEAT = 0.5  # Correlation between one hand's samples of one character.
 _BLOCK = 1024  # Repeats are sought among this many neighbours.
 _SHOWS_ITS_KIND = 10  # Characters.
