@@ -21,11 +21,12 @@ from calliindex.imaging.ink import Glyph, find_ink, find_inks
 from calliindex.imaging.segment import segment
 from calliindex.networks.resize import resized
 from calliindex.vocabulary import Layout, Role
-from training import pictures, real
+from training import checkpoint, pictures, real
 from training.compose import scenes
 from training.compose.dice import Dice
 from training.compose.stock import Stock
 from training.glyph.corpus import draw_chances
+from training.reader import alphabet
 
 Found = tuple[Glyph | None, tuple[str, str, str, str]]
 """A glyph, and its `sheets.COLUMNS`."""
@@ -42,7 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("--pages", type=Path, required=True, help="a folder of pages with their labels.csv")
     add("--scenes", type=int, default=10_000, help="how many glyphs to put on rough grounds")
     add("--font", nargs=2, action="append", default=[], metavar=("STYLE", "FILE"))
-    add("--only", nargs="+", choices=["fonts", "pages", "pictures", "scenes"])
+    add("--forms", type=Path, nargs="+", default=[], help="fonts that have traditional forms")
+    add("--only", nargs="+", choices=["fonts", "forms", "pages", "pictures", "scenes"])
     add("--out", type=Path, required=True, help="a folder")
     options = parser.parse_args(arguments)
     glyphs = sheets.read(options.glyphs)
@@ -50,6 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     set_aside = set(glyphs.hand[glyphs.split == "validation"])
     harvests = {
         "fonts": _in_fonts(options.font),
+        "forms": _in_forms(options.forms),
         "pages": _in_pages(options.pages, set_aside, stock.dice),
         "pictures": _in_pictures(options.pictures, stock.dice),
         "scenes": _in_scenes(glyphs, stock, options.scenes),
@@ -63,6 +66,14 @@ def _in_fonts(fonts: Iterable[tuple[str, str]]) -> Iterator[Found]:
     for style, file in fonts:
         for character, image in render(Path(file), COMMON_CHARACTERS).items():
             yield find_ink(np.asarray(image)), (character, style, Path(file).stem, "train")
+
+
+def _in_forms(fonts: Iterable[Path]) -> Iterator[Found]:
+    """Labelled with the very form that was drawn."""
+    wanted = alphabet.untaught(checkpoint.note(checkpoint.FOLDER / "glyph.safetensors", "alphabet"))
+    for file in fonts:
+        for form, image in render(file, wanted).items():
+            yield find_ink(np.asarray(image)), (form, "", file.stem, "train")
 
 
 def _in_pages(folder: Path, set_aside: Collection[str], dice: Dice) -> Iterator[Found]:

@@ -52,7 +52,8 @@ class Lesson(nn.Module):
         for some in torch.split(torch.arange(len(self.parents), device=self.parents.device), 32):
             hands = some.repeat_interleave(2)
             chosen = corpus.partners(one_by[self.parents[hands]])
-            ink = self.wear(corpus.bits[chosen], self.quirks[hands], hands >= len(corpus.hands))
+            by_pen = hands >= len(corpus.hands)
+            ink = self.wear(corpus.bits[chosen], self.quirks[hands] * by_pen[:, None], by_pen)
             self.proxies[some] = 0.3 * self._see(ink).hand.view(len(some), 2, -1).mean(1)
         ancient = torch.isin(corpus.kind, corpus.kind.new_tensor(_SELDOM_READ))
         unread = (ancient & (corpus.character == UNKNOWN)).nonzero()[:, 0]
@@ -71,7 +72,7 @@ class Lesson(nn.Module):
         variant = torch.randint_like(hand[::2], _PEN_HANDS).repeat_interleave(2)
         invented = len(corpus.hands) + _PEN_HANDS * torch.searchsorted(self.penned, hand) + variant
         hand = torch.where(by_pen, invented, hand)
-        ink = self.wear(corpus.bits[chosen], self.quirks[hand], by_pen)
+        ink = self.wear(corpus.bits[chosen], self.quirks[hand] * by_pen[:, None], by_pen)
 
         writing = kind != _NOT_WRITING
         posed = self._some(_POSED_SHARE) & writing

@@ -53,8 +53,8 @@ class Wear:
         self._y, self._x = torch.meshgrid(line, line, indexing="ij")
 
     def __call__(self, bits: Tensor, quirks: Tensor, by_pen: Tensor) -> Tensor:
-        """(n, 1, 96, 96). Where `by_pen`, the glyph is written again with those `quirks`."""
-        ink, quirks = unpacked(bits), quirks * by_pen[:, None]
+        """(n, 1, 96, 96). Each is bent by its `quirks`, and written again where `by_pen`."""
+        ink = unpacked(bits)
         if by_pen.any():
             ink[by_pen] = self._penned(ink[by_pen], quirks[by_pen, 3])
         ink = functional.grid_sample(ink, self._warp(quirks), align_corners=False)

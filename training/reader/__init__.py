@@ -1,0 +1,1 @@
+"""The reader: a branch of the glyph network that learns nothing but characters."""
