@@ -94,6 +94,13 @@ class Level(StrEnum):
     WORK = "work"
 
 
+class ExportFormat(StrEnum):
+    PAGE = "page"
+    ALTO = "alto"
+    IIIF = "iiif"
+    CROPS = "crops"
+
+
 class Field(StrEnum):
     """What an annotation is about."""
 

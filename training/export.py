@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 
 from calliindex.benchmarks import sheets
 from calliindex.networks.manifest import WEIGHTS
+from calliindex.text.language import classical
 from calliindex.vocabulary import STYLES
 from training import checkpoint, graph, pictures
 from training.compose.stock import Stock
@@ -20,6 +21,8 @@ from training.glyph.corpus import draw_chances
 from training.glyph.heads import Heads
 from training.glyph.network import GlyphNetwork
 from training.ink import export as ink
+from training.reader.export import Guessing
+from training.reader.network import Reader
 
 _RANGE_SAMPLES = 256
 _PEN_GLYPHS = 2000
@@ -54,7 +57,9 @@ def _glyph_network(path: Path, glyphs: sheets.Sheets, in_int8: bool) -> onnx.Mod
     checkpoint.load(network, path)
     train, unseen = (glyphs.where(glyphs.split == split) for split in ("train", "validation"))
     typical = train.inks(rng.choice(len(train), _RANGE_SAMPLES, p=draw_chances(train)))
-    trunk = glyph.trunk(network, typical, in_int8)
+    forms = checkpoint.note(branch := checkpoint.FOLDER / "reader.safetensors", "alphabet")
+    checkpoint.load(reader := Reader(network, len(forms)), branch)
+    trunk = glyph.trunk(network, reader, typical, in_int8)
 
     is_brush = np.isin(train.style, STYLES) & ~np.isin(train.source, ["fonts", "found-in-scenes"])
     order = rng.permutation(np.flatnonzero(is_brush & (train.hand != "")))
@@ -62,11 +67,13 @@ def _glyph_network(path: Path, glyphs: sheets.Sheets, in_int8: bool) -> onnx.Mod
     hands = train.hand[order]
     chosen = train.where(order[np.arange(len(order)) - hands.searchsorted(hands) < _GLYPHS_A_HAND])
     traits = glyph.traits(trunk, chosen.inks())
-    heads = Heads(alphabet, traits.statistics.shape[1])
+    heads = Heads(guessing := Guessing(forms, classical()), traits.statistics.shape[1])
     heads.discriminate(traits, chosen.hand)
     pen = rng.permutation(np.flatnonzero(np.char.startswith(train.source, "pen-")))[:_PEN_GLYPHS]
     heads.tell_pen_from_brush(glyph.traits(trunk, train.inks(pen)), traits)
-    heads.calibrate(glyph.traits(trunk, unseen.inks()), unseen)
+    heads.calibrate(of_unseen := glyph.traits(trunk, unseen.inks()), unseen)
+    is_read = unseen.character != ""
+    guessing.calibrate(of_unseen.cosines[is_read.nonzero()], unseen.where(is_read))
     return glyph.joined(trunk, heads, traits)
 
 

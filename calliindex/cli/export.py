@@ -11,11 +11,15 @@ import typer
 
 from calliindex.cli.output import Failures, say
 from calliindex.errors import UsageError
+from calliindex.vocabulary import ExportFormat
 
 
 def export(
     file: Annotated[
-        Path | None, typer.Argument(help="A new .csv or .jsonl file; standard output if none.")
+        Path | None, typer.Argument(help="A new .csv or .jsonl file, or with --format a folder.")
+    ] = None,
+    kind: Annotated[
+        ExportFormat | None, typer.Option("--format", help="In place of the table.")
     ] = None,
     originals: Annotated[
         Path | None, typer.Option(help="A new folder for the originals and their labels.csv.")

@@ -48,10 +48,12 @@ class Opinions:
     """(n, 128) of unit length; like hands lie close, whatever they say."""
     shapes: Table
     """(n, 256) of unit length; one character lies close in any hand."""
-    readings: NDArray[np.int32]
-    """(n,) the code point of the most like character of the alphabet, in its simplified form."""
+    forms: NDArray[np.int32]
+    """(n, 8) the code points of the likeliest characters, each in the form that was written."""
+    chances: Table
+    """(n, 8) theirs, calibrated."""
     legibility: Table
-    """(n,) the cosine of its shape to that character's."""
+    """(n,) a cosine to the most like character."""
 
     def __getitem__(self, rows: Sequence[int] | NDArray[np.intp] | NDArray[np.bool_]) -> Self:
         return type(self)(*(output[rows] for output in vars(self).values()))

@@ -27,9 +27,9 @@ _WHITENING = 0.1  # A little, or all the hands of one style lie close together.
 
 
 class Heads(nn.Module):
-    def __init__(self, alphabet: str, statistics: int) -> None:
+    def __init__(self, guessing: nn.Module, statistics: int) -> None:
         super().__init__()
-        self.code_points = nn.Buffer(torch.tensor(list(map(ord, alphabet)), dtype=torch.int32))
+        self.guessing = guessing
         self.style_scale = nn.Parameter(torch.ones(()))
         self.style_mix = nn.Parameter(torch.zeros(len(STYLES), len(STYLES)))
         self.style_bias = nn.Parameter(torch.zeros(len(STYLES)))
@@ -48,7 +48,7 @@ class Heads(nn.Module):
             traits.pose.log_softmax(1),
             functional.normalize(self.blend(self._both(traits))),
             traits.shape,
-            self.code_points[traits.nearest],
+            *self.guessing(traits.cosines),
             traits.likeness,
         )
 
@@ -93,8 +93,8 @@ class Heads(nn.Module):
             odds, truth = self.writing_odds(traits), is_writing.float()
             return functional.binary_cross_entropy_with_logits(odds, truth, shares, reduction="sum")
 
-        _minimise(style_loss, [self.style_scale, self.style_mix, self.style_bias])
-        _minimise(writing_loss, self.writing.parameters())
+        minimise(style_loss, [self.style_scale, self.style_mix, self.style_bias])
+        minimise(writing_loss, self.writing.parameters())
 
     def tell_pen_from_brush(self, pen: Traits, brush: Traits) -> None:
         """A logistic regression, in which the two weigh alike."""
@@ -111,7 +111,7 @@ class Heads(nn.Module):
             wrong = functional.softplus(-on_pen).mean() + functional.softplus(on_brush).mean()
             return wrong + _PEN_DECAY * weight.square().sum()
 
-        _minimise(loss, [weight, bias])
+        minimise(loss, [weight, bias])
         scaled = weight / deviation
         self.pen.load_state_dict({"weight": scaled[None], "bias": bias - scaled @ mean})
 
@@ -154,7 +154,7 @@ def _balanced(glyphs: Sheets) -> Tensor:
     return torch.tensor(weights / weights.sum()).float()
 
 
-def _minimise(loss: Callable[[], Tensor], parameters: Iterable[Tensor]) -> None:
+def minimise(loss: Callable[[], Tensor], parameters: Iterable[Tensor]) -> None:
     optimiser = torch.optim.LBFGS(parameters, max_iter=100, line_search_fn="strong_wolfe")
 
     def step() -> Tensor:

@@ -33,6 +33,8 @@ class Seen(NamedTuple):
     """Of unit length, and close only where the brush, the wear and the hand are all alike."""
     statistics: Tensor
     """The deviations and the means of the early responses, for a head that is fitted afterwards."""
+    strokes: Tensor
+    """The second stage's responses, from which the reader goes on."""
 
 
 class GlyphNetwork(nn.Module):
@@ -69,7 +71,7 @@ class GlyphNetwork(nn.Module):
     def forward(self, ink: Tensor) -> Seen:
         x, means, deviations = self.stem(ink), [], []
         for depth, layer in enumerate(self.stages):
-            x = layer(x)
+            strokes, x = x, layer(x)
             means.append(x.mean((2, 3)))
             if depth < _TEXTURED:
                 variance = (x * x).mean((2, 3)).float() - means[-1].float() ** 2
@@ -84,6 +86,7 @@ class GlyphNetwork(nn.Module):
             functional.normalize(self.hand(manner).float()),
             functional.normalize(self.work(statistics).float()),
             statistics[:, : 2 * sum(_WIDTHS[1 : _TEXTURED + 1])],
+            strokes,
         )
 
     def cosines(self, shape: Tensor) -> Tensor:

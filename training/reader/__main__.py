@@ -9,6 +9,7 @@ import torch
 from calliindex.benchmarks import sheets
 from calliindex.networks.glyph import shrunk
 from calliindex.networks.runtime import Network
+from calliindex.text.variants import fold
 from training import checkpoint, graph, loop
 from training.glyph.corpus import draw_chances, numbered
 from training.glyph.network import GlyphNetwork
@@ -32,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         checkpoint.load(reader, options.start)
         lesson.read_the_unread()
     else:
-        rows = numbered(np.array([alphabet.simplified(one) for one in forms]), known)
+        rows = numbered(np.array([fold(one) for one in forms]), known)
         reader.alphabet.data[rows >= 0] = glyph.alphabet.data[rows[rows >= 0]].to(loop.device())
         lesson.imprint()
     validation = glyphs.where((glyphs.split == "validation") & (glyphs.character != ""))
@@ -53,7 +54,7 @@ def _in_int8(front: Front, glyphs: sheets.Sheets) -> Network:
 @torch.no_grad()
 def _measure(lesson: Lesson, forms: str, glyphs: sheets.Sheets) -> None:
     read = lesson.reader.cosines(lesson.shapes(torch.from_numpy(glyphs.bits))).argmax(1).tolist()
-    right = np.array([alphabet.simplified(forms[one]) for one in read]) == glyphs.character
+    right = np.array([fold(forms[one]) for one in read]) == glyphs.character
     styles = np.unique(glyphs.style).tolist()
     by_style = [f"{style} {right[glyphs.style == style].mean():.3f}" for style in styles]
     loop.log.info("validation: %s", ", ".join(by_style))

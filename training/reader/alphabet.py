@@ -4,37 +4,26 @@ Scanned glyphs are labelled with the simplified character, whichever form was wr
 that is rendered here says whether a glyph is 後 or 后.
 """
 
-import functools
 from collections import Counter
 from collections.abc import Iterator
 
-import opencc
+from calliindex.text.variants import fold
 
 FORMS_SHEET = "found-in-forms"
-
-
-@functools.cache
-def simplified(character: str) -> str:
-    return str(_converter().convert(character))
-
-
-@functools.cache
-def _converter() -> opencc.OpenCC:
-    return opencc.OpenCC("t2s")
 
 
 def forms(known: str) -> str:
     """These simplified characters, their traditional forms, and Big5's common characters."""
     common, rare = _big5(range(0xA4, 0xC7)), _big5(range(0xC9, 0xFA))
-    folded = {*map(simplified, known), *map(simplified, common)}
-    return "".join(sorted({*known, *common, *(one for one in rare if simplified(one) in folded)}))
+    folded = {*map(fold, known), *map(fold, common)}
+    return "".join(sorted({*known, *common, *(one for one in rare if fold(one) in folded)}))
 
 
 def untaught(known: str) -> str:
     """The forms that labels of simplified characters cannot teach."""
     every = forms(known)
-    siblings, taught = Counter(map(simplified, every)), set(known)
-    return "".join(one for one in every if siblings[simplified(one)] > 1 or one not in taught)
+    siblings, taught = Counter(map(fold, every)), set(known)
+    return "".join(one for one in every if siblings[fold(one)] > 1 or one not in taught)
 
 
 def _big5(leads: range) -> list[str]:

@@ -8,11 +8,12 @@ from torch.nn import functional
 
 from calliindex.benchmarks.sheets import Sheets
 from calliindex.networks.runtime import Network
+from calliindex.text.variants import fold
 from training.glyph.corpus import FONT_LIKE, UNKNOWN, numbered
 from training.glyph.network import READING_SCALE
 from training.glyph.wear import QUIRKS, Wear, unworn
 from training.loop import Losses, fast_arithmetic, log
-from training.reader.alphabet import FORMS_SHEET, simplified
+from training.reader.alphabet import FORMS_SHEET
 from training.reader.network import Reader
 
 SHARES = {
@@ -48,10 +49,10 @@ class Lesson:
         self.front, self.reader, self.device = front, reader, reader.alphabet.device
         self.glyphs = glyphs.where((glyphs.split == "train") & np.isin(glyphs.source, list(SHARES)))
         self.bits, self.wear = torch.from_numpy(self.glyphs.bits), Wear(torch.device("cpu"))
-        folded = [simplified(one) for one in forms]
+        folded = [fold(one) for one in forms]
         characters = sorted(set(folded))
         self.character_of = torch.tensor(numbered(np.array(folded), characters))
-        labels = np.array([simplified(one) for one in self.glyphs.character.tolist()])
+        labels = np.array([fold(one) for one in self.glyphs.character.tolist()])
         self.character = torch.tensor(numbered(labels, characters))
         exact = np.where(self.glyphs.source == FORMS_SHEET, self.glyphs.character, "")
         self.form = torch.tensor(numbered(exact, forms))

@@ -1,4 +1,4 @@
-"""The reader's layers. They go on from the glyph network's second stage, which they leave as it is."""
+"""The reader goes on from the second stage of the glyph network, which it leaves as it is."""
 
 import copy
 

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from calliindex.services.annotations.arranging import arrange
 from calliindex.services.annotations.covering import Whole, cover
 from calliindex.services.annotations.page_rows import PageRows, firmest, load_pages
+from calliindex.services.annotations.readings import store_readings
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.staleness import Stale
 from calliindex.store import features
@@ -72,6 +73,7 @@ def settle(
                     chosen.update(page.id for page in own)
             wholes[label.image_id] = Whole(said, len(own) > 1, has_moved, is_cut, counts)
         for chunk in load_pages(session, [id_ for id_ in everything if id_ in chosen]):
+            store_readings(session, [rows for rows in chunk if rows.page.id in stale.pages])
             cover(session, chunk, wholes, stale)
             _embed(session, [rows for rows in chunk if rows.page.id in stale.pages])
             session.flush()

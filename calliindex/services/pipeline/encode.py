@@ -13,11 +13,12 @@ from calliindex.imaging import page
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.ink import Glyph, find_ink, find_inks
 from calliindex.imaging.turning import turned
+from calliindex.networks.glyph import consult
 from calliindex.services.pipeline import outputs
 from calliindex.services.pipeline.find import find, read_pages, vouched
 from calliindex.services.pipeline.models import embedding_version, glyph_model, sift_model
 from calliindex.settings import Settings
-from calliindex.style import encoder, texture
+from calliindex.style import texture
 from calliindex.style.published import sift
 from calliindex.vocabulary import Layout, Role, SiftRecipe, StyleMethod
 
@@ -35,7 +36,7 @@ def encoders(settings: Settings) -> dict[StyleMethod, Encoder]:
     recipe = recipe_of(settings)
 
     def style(glyphs: Sequence[Glyph]) -> list[bytes]:
-        return outputs.encoding_rows(encoder.encode(glyphs))
+        return outputs.encoding_rows(consult([one.ink for one in glyphs]))
 
     def points(glyphs: Sequence[Glyph]) -> list[bytes]:
         return [sift.describe(glyph, recipe).astype("u1").tobytes() for glyph in glyphs]

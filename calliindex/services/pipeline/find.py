@@ -15,7 +15,6 @@ from calliindex.imaging.segment import segment
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import encoding_rows
 from calliindex.settings import Settings
-from calliindex.style.encoder import encoding_of
 from calliindex.vocabulary import Layout
 
 
@@ -39,7 +38,7 @@ def reserve_blas_buffer() -> None:
 def _find(pixels: Pixels, layout: Layout) -> Segmentation:
     """The second opinion on each box is its encoding too, so that is kept."""
     found, opinions = segment(pixels, layout)
-    for character, row in zip(found.characters, encoding_rows(encoding_of(opinions)), strict=True):
+    for character, row in zip(found.characters, encoding_rows(opinions), strict=True):
         character.features[embedding_version()] = row
     return found
 

@@ -108,6 +108,9 @@ class Character(Base):
     writer_id: Mapped[int | None] = refers_to("writers.id")
     text: Mapped[str | None]
     """These three are from the labels that cover it, never from a prediction."""
+    reading: Mapped[str | None]
+    """The machine's, whether or not it has a `text`. None if it cannot be read."""
+    reading_confidence: Mapped[float | None]
     disputed_as: Mapped[str | None]
     disputed_by: Mapped[float | None] = mapped_column(index=True)
     """The other style that the shipped model firmly takes it for, and how firmly."""

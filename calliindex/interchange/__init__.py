@@ -1,0 +1,1 @@
+"""PAGE, ALTO and IIIF documents, from and to plain dataclasses."""

@@ -1,0 +1,1 @@
+"""Writing the library out in other programs' formats."""
