@@ -195,6 +195,20 @@ def recognition(
 
 
 @app.command()
+def text(
+    texts: Annotated[Path | None, typer.Option(exists=True, help="Transcribed pages.")] = None,
+    glyphs: Annotated[Path | None, typer.Option(exists=True, help="Glyph sheets.")] = None,
+    split: Annotated[str, typer.Option(help="Of those sheets.")] = "test",
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Reading and aligning, beside RapidOCR if the peers extra is installed."""
+    from calliindex.benchmarks.text.run import benchmark_text
+
+    show(benchmark_text(texts, glyphs, split), out, as_json)
+
+
+@app.command()
 def writer(
     writers: Annotated[
         Path | None, typer.Option(exists=True, help="Many samples of each writer's characters.")

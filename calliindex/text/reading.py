@@ -1,11 +1,23 @@
-"""From each glyph's guesses to a text."""
+"""From each glyph's guesses to a text: its neighbours settle close calls, and choose its form."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from calliindex.text.guesses import Guesses
+import numpy as np
+
+from calliindex.text.examples import Examples
+from calliindex.text.forms import written_forms
+from calliindex.text.guesses import GUESSES, Guesses
+from calliindex.text.language import classical
 
 UNREAD = "□"
 """Stands for a character that cannot be read."""
+
+_LEGIBLE, _CLEAR, _WORTH_LISTING = 0.1, 0.9, 0.01  # Chances.
+_SOUND = 0.97
+"""However clear a glyph looks, it is now and then a slip of the brush or a bad cut."""
+_LANGUAGE_WEIGHT = 0.7
+_AFFINITIES = -1.5, 3.0
 
 
 @dataclass(frozen=True)
@@ -24,10 +36,47 @@ class Reading:
     """The likeliest first, without `text`."""
 
 
-def read(guesses: Guesses) -> list[Reading]:
+def read(guesses: Guesses, examples: Examples | None = None) -> list[Reading]:
     """Of a run of characters in reading order."""
+    alone = [guesses.folded(row) for row in range(len(guesses))]
+    if examples:
+        alone = examples.taught(guesses.shapes, alone)
     readings = []
-    for row in range(len(guesses)):
-        best, *rest = (Alternative(*one) for one in guesses.folded(row).items())
-        readings.append(Reading(best.text, best.confidence, rest))
+    for own in written_forms(guesses, _in_context(alone), examples.typed if examples else {}):
+        best, *rest = (Alternative(text, round(_SOUND * chance, 4)) for text, chance in own.items())
+        rest = [one for one in rest if one.confidence >= _WORTH_LISTING]
+        if best.confidence >= _LEGIBLE:
+            readings.append(Reading(best.text, best.confidence, rest))
+        else:
+            readings.append(Reading(None, best.confidence, [best, *rest]))
     return readings
+
+
+def _in_context(alone: Sequence[Mapping[str, float]]) -> list[dict[str, float]]:
+    """Forward-backward over pairs of characters. The last state is any other character.
+
+    Language can make a doubtful glyph surer or change it, but a clear one stands as it is.
+    """
+    codes, chances = (
+        np.zeros((len(alone), GUESSES + 1), np.int64),
+        np.zeros((len(alone), GUESSES + 1)),
+    )
+    for row, own in enumerate(alone):
+        codes[row, : len(own)], chances[row, : len(own)] = [ord(c[0]) for c in own], [*own.values()]
+    chances[:, -1] = (1 - chances.sum(axis=1)).clip(1e-4)
+    affinities = classical().affinity(codes[:-1, :, None], codes[1:, None]).clip(*_AFFINITIES)
+    steps = np.exp(_LANGUAGE_WEIGHT * affinities)
+    before, after = chances.copy(), np.ones_like(chances)
+    for at, step in enumerate(steps):
+        before[at + 1] *= before[at] @ step / before[at].sum()
+    for at in reversed(range(len(steps))):
+        after[at] = steps[at] @ (chances[at + 1] * after[at + 1])
+        after[at] /= after[at].sum()
+    together = before * after
+    together /= together.sum(axis=1, keepdims=True)
+    is_clear = (chances[:, 0] >= _CLEAR) & (together[:, 0] < chances[:, 0])
+    together[is_clear] = chances[is_clear]
+    return [
+        dict(sorted(zip(own, row.tolist(), strict=False), key=lambda one: -one[1]))
+        for own, row in zip(alone, together, strict=True)
+    ]

@@ -1,0 +1,82 @@
+"""Reading a file that is not stored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from calliindex.containers import Box, Segmentation
+from calliindex.services.context import Context
+from calliindex.services.pipeline.encode import describe_file
+from calliindex.services.pipeline.models import embedding_version
+from calliindex.services.pipeline.outputs import guesses_from
+from calliindex.store.features import by_model
+from calliindex.store.models import Character, Feature
+from calliindex.text.examples import Examples
+from calliindex.text.reading import UNREAD, Alternative, read
+from calliindex.vocabulary import Layout, Role
+
+_MOST_EXAMPLES = 20_000
+
+
+@dataclass(frozen=True)
+class ReadCharacter:
+    page: int
+    line: int
+    """From 1 on each page, in reading order."""
+    box: Box
+    text: str
+    """□ if it cannot be read."""
+    confidence: float
+    alternatives: list[Alternative]
+    role: str
+
+
+@dataclass(frozen=True)
+class TextAnswer:
+    text: str
+    """The main text, with a line break after each line."""
+    characters: list[ReadCharacter]
+    """The main text's."""
+    asides: list[ReadCharacter]
+    """Those of colophons, notes and captions."""
+
+
+def read_examples(context: Context) -> Examples | None:
+    """The newest of the library's transcribed characters."""
+    query = select(Character.text, Feature.data).join(Feature, by_model(embedding_version()))
+    query = query.where(Character.text.is_not(None)).order_by(Character.id.desc())
+    with context.database.read() as session:
+        rows = session.execute(query.limit(_MOST_EXAMPLES)).all()
+    shapes = guesses_from(data for _, data in rows).shapes
+    return Examples([str(text) for text, _ in rows], shapes) if rows else None
+
+
+def read_file_text(
+    context: Context, data: bytes, layout: Layout, examples: Examples | None
+) -> TextAnswer:
+    return read_pages(describe_file(data, context.settings, layout, is_vouched=True), examples)
+
+
+def read_pages(pages: Sequence[Segmentation], examples: Examples | None = None) -> TextAnswer:
+    text, main, asides = "", [], []
+    for number, page in enumerate(pages, start=1):
+        line_number = 0
+        for region in page.regions:
+            rows = (one.features[embedding_version()] for one in region.characters)
+            readings = iter(read(guesses_from(rows), examples))
+            for line in region.lines:
+                line_number += 1
+                found = [
+                    ReadCharacter(
+                        *(number, line_number, one.box, reading.text or UNREAD),
+                        *(reading.confidence, reading.alternatives, region.role.value),
+                    )
+                    for one, reading in zip(line.characters, readings, strict=False)
+                ]
+                if region.role == Role.MAIN:
+                    text += "".join(one.text for one in found) + "\n"
+                    main += found
+                else:
+                    asides += found
+    return TextAnswer(text, main, asides)
