@@ -1,6 +1,6 @@
 """`calliindex writer`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +12,7 @@ from calliindex.cli.hands import WorkOption, compare, read_passages, show_compar
 from calliindex.cli.inputs import Characters, Images, LayoutOption, expand
 from calliindex.cli.output import (
     AsJson,
+    Failures,
     Wait,
     print_json,
     print_line,
@@ -52,12 +53,11 @@ def enroll(
     as_json: AsJson = False,
 ) -> None:
     """Add samples of a writer's hand, and say how much of it is usable."""
+    from calliindex.services.annotations.writers import require_somebody
     from calliindex.services.intake.delivery import Options
-    from calliindex.sources.sheets.nobody import is_nobody
     from calliindex.transcription import split_characters
 
-    if is_nobody(name):
-        raise UsageError(f'"{name}" is nobody; give this hand a name of its own, such as "Hand A".')
+    require_somebody(name)
     if hand and not characters:
         _enrol_hand(name, sources or [], work, hand, wait, as_json)
         return
@@ -88,20 +88,21 @@ def _enrol_hand(
     images = list(expand([Path(file) for file in files]))
     with updating(wait=True) as context:  # Only a stored region can be labelled.
         take_in(context, [str(file) for file in images], Options())
-    with updating(wait, is_bulk=False) as context:
-        passages = []
-        for path, own in read_passages(context, images, work):
-            if isinstance(own, BadInputError):  # It was in no group either.
-                say(f"{path}: {own}")
-            else:
-                passages += own
-        changes = [edit.change for edit in name_hand(context, passages, hand, name) if edit.change]
-    with open_context() as context:
-        summary = _sum_up(name, wait, context)
-    if as_json:
-        print_json({"changes": changes, **summary})
-    else:
-        print_line(f"{len(changes)} page(s) labelled; `calliindex label history` lists the changes")
+    with Failures(as_json) as failures:
+        with updating(wait, is_bulk=False) as context:
+            passages = []
+            for path, own in read_passages(context, images, work):
+                if isinstance(own, BadInputError):  # It was in no group either.
+                    failures.add(path, own)
+                else:
+                    passages += own
+            changes = [one.change for one in name_hand(context, passages, hand, name) if one.change]
+        with open_context() as context:
+            summary = _sum_up(name, wait, context)
+        if as_json:
+            print_json({"changes": changes, **summary})
+        else:
+            print_line(f"{len(changes)} page(s) labelled; `calliindex writer show` lists them")
 
 
 def _sum_up(name: str, wait: bool, context: "Context") -> dict[str, object]:
@@ -117,7 +118,8 @@ def _sum_up(name: str, wait: bool, context: "Context") -> dict[str, object]:
             return {}
     enrolment = read_enrolment(context, name)
     _remark_on(enrolment)
-    return {"enrolment": asdict(enrolment)}
+    flagged = [one for one in enrolment.samples if one.unlike]
+    return {"enrolment": asdict(replace(enrolment, samples=flagged))}
 
 
 def _remark_on(enrolment: "Enrolment") -> None:

@@ -44,10 +44,15 @@ class IndexRefresher:
 
     def refresh(self) -> None:
         context = self._context
+        with context.database.read() as session:
+            writers = session.get(Version, Derived.WRITERS)
+        # First, since the last model is what the next is made from.
+        if writers and writers.token != self._writers_token and fit_writers.is_settled(context):
+            fit_writers.prepare(context)
+            self._writers_token = writers.token
         upkeep.tidy_index_files(context)
         indexes = []
         with context.database.read() as session, suppress(EmptyLibraryError):
-            writers = session.get(Version, Derived.WRITERS)
             is_queued = session.scalar(select(queue.has_job(JobKind.COMPACT, 0, *queue.OPEN)))
             if library := open_library(session, context.settings):
                 indexes.append(library.points)
@@ -57,9 +62,6 @@ class IndexRefresher:
             isinstance(i, KeyedIndex) and i.needs_compaction() for i in indexes
         ):
             upkeep.prepare(context)
-        if writers and writers.token != self._writers_token and fit_writers.is_settled(context):
-            fit_writers.prepare(context)
-            self._writers_token = writers.token
 
     def _run(self) -> None:
         while not self._closed.is_set():

@@ -60,4 +60,4 @@ def _thickened(ink: NDArray[np.uint8], pixels: float) -> NDArray[np.uint8]:
     if pixels <= 0:
         return ink
     away = cv2.distanceTransform((ink <= 127).view(np.uint8), cv2.DIST_L2, 5)
-    return np.maximum(ink, (255 * (pixels + 1 - away).clip(0, 1)).astype(np.uint8))
+    return np.asarray(np.maximum(ink, 255 * (pixels + 1 - away).clip(0, 1)), np.uint8)

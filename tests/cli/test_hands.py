@@ -7,6 +7,8 @@ import zipfile
 import pytest
 
 from calliindex.api import Library
+from calliindex.services.admin.removal import remove_images
+from calliindex.services.annotations.labels import find_image
 from calliindex.services.context import open_context
 from calliindex.services.indexes import fit_writers
 from tests.support import drain, write_files
@@ -94,6 +96,8 @@ def test_naming_a_hand_of_a_work_enrols_only_its_writing(each_database, cli, let
         assert cli("writer", "list", "--json").records == []
 
         fields = {"work": "Scroll", "writer": "Mi", "hand": 1}
+        nobody = client.post("/api/writer/name-hand", data=fields | {"writer": "unknown"})
+        assert nobody.status_code == 400
         assert len(client.post("/api/writer/name-hand", data=fields).json()["edits"]) == 1
         drain(library._context)
         asked = post(client, "/api/writer/verify", (letters / "01.png").read_bytes(), writer="Mi")
@@ -102,7 +106,8 @@ def test_naming_a_hand_of_a_work_enrols_only_its_writing(each_database, cli, let
 
 def test_naming_a_hand_of_images_adds_them(cli, letters):
     files = [letters / name for name in ("00.png", "10.png", "01.png")]
-    assert cli("writer", "enroll", "Su", *files, "--hand", 1).code == 0
+    named = cli("writer", "enroll", "Su", *files, letters / "blank.txt", "--hand", 1, "--json")
+    assert (named.code, named.records[0]["path"]) == (1, str(letters / "blank.txt"))
     samples = cli("writer", "show", "Su", "--json").record["samples"]
     assert sorted(one["path"] for one in samples) == ["00.png", "01.png"]
     assert cli("status", "--json").record["images"] == 3
@@ -116,16 +121,30 @@ def test_enrolling_counts_the_writing_and_flags_another_hand(cli, letters, tmp_p
     assert "unlike" not in first.err
     second = cli("writer", "enroll", MARKUP, letters / "01.png", letters / "10.png", "--json")
     assert "10.png, page 1" in second.err
-    flags = {one["path"]: one["unlike"] for one in second.record["enrolment"]["samples"]}
-    assert flags == {"00.png": False, "01.png": False, "10.png": True}
+    assert [one["path"] for one in second.record["enrolment"]["samples"]] == ["10.png"]
     with open_context() as context:
         shown = client_of(context).get("/api/writer/enrolment", params={"writer": MARKUP}).json()
-    assert shown == second.record["enrolment"]
+    flags = {one["path"]: one["unlike"] for one in shown["samples"]}
+    assert flags == {"00.png": False, "01.png": False, "10.png": True}
 
     cli("query", "writer", letters / "21.png", "--report", report := tmp_path / "report.html")
     text = report.read_text(encoding="utf-8")
     assert html.escape(MARKUP) in text
     assert MARKUP not in text
+
+
+def test_a_scrap_given_twice_is_one_hand(cli, pens, tmp_path):
+    files = dict.fromkeys(["a.png", "b.png"], pens.page((0, range(10))))
+    found = cli("query", "hands", write_files(tmp_path / "in", files), "--json").records
+    assert [one["hand"] for one in found] == [1, 1]
+
+
+def test_a_removed_image_leaves_the_model_before_any_job_runs(cli, letters, home):
+    for hand in range(2):
+        cli("writer", "enroll", f"hand {hand}", letters / f"{hand}0.png")
+    with open_context() as context:
+        remove_images(context, [find_image(context, "00.png")])
+    assert not list(home.glob("indexes/writers-*/*/auto.json"))
 
 
 def test_one_more_writer_is_all_that_is_read(each_database, cli, letters, monkeypatch):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from calliindex.networks import hand
 from training.hands.samples import CHANGES, PAGES, PLAIN, Sample
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
 
 _LINE = 20  # Characters. The axes suit a question of about this length.
 _RIDGE = 0.01  # Of the mean variance of a glyph's components.

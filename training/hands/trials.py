@@ -64,7 +64,7 @@ def trials_of(
     samples: Sequence[tuple[Sample, NDArray[np.float32]]], name: str, rng: np.random.Generator
 ) -> Trials:
     """Each sample comes with its glyphs' traits."""
-    pools = defaultdict(list)
+    pools: dict[str, list[tuple[Sample, int, int, int, NDArray[np.float32]]]] = defaultdict(list)
     for sample, traits in samples:
         pools[sample.pool] += [(sample, *piece) for piece in _pieces(traits, rng)]
     return Trials.joined([_among(pieces, SPACES[name], rng) for pieces in pools.values()])
@@ -163,7 +163,7 @@ def _shifts(
     scrambled *= rng.choice((-1, 1), scrambled.shape)
     shared = scrambled[rng.integers(_SHIFTS, size=len(sizes))] * lengths[:, None]
     shared[:, hand.TEXT.stop :] = 0
-    return shared
+    return np.asarray(shared, np.float32)
 
 
 def _shared_out(trials: Trials) -> Doubles:

@@ -94,7 +94,7 @@ def across_media(folder: Path, split: str) -> list[Table | LinePlot]:
         png(Image.fromarray(np.pad(255 - ink, 8, constant_values=255))) for ink in glyphs.inks()
     ]
     keys = zip(glyphs.hand.tolist(), sheets.samples_of(path, split).tolist(), strict=True)
-    written = defaultdict(list)
+    written: dict[tuple[str, str], list[Specimen]] = defaultdict(list)
     for key, text, found in zip(
         keys, glyphs.character.tolist(), map_images(_unpublished, files), strict=True
     ):

@@ -169,7 +169,7 @@ def _removing(context: Context) -> Iterator[Session]:
 
 
 def _clear_traces(context: Context) -> None:
-    upkeep.discard_older(context)
+    upkeep.discard_older(context, after_removal=True)
     context.database.empty_log()  # If a reader is in the way, the scrub job waits for it.
 
 

@@ -8,12 +8,13 @@ from typing import Any
 from sqlalchemy import delete, exists, func, or_, select, union, update
 from sqlalchemy.orm import Session
 
-from calliindex.errors import CalliindexError
+from calliindex.errors import CalliindexError, UsageError
 from calliindex.services.annotations.names import writer_ids, writer_named
 from calliindex.services.context import Context
 from calliindex.services.pipeline import staleness
 from calliindex.services.pipeline.models import HAND
 from calliindex.sources.labelling import tidy_name
+from calliindex.sources.sheets.nobody import is_nobody
 from calliindex.store.features import by_model
 from calliindex.store.models import (
     Annotation,
@@ -123,6 +124,11 @@ def require(session: Session, name: str, or_on_the_way: bool = False) -> Writer:
     if writer := find(session, name, or_on_the_way):
         return writer
     raise CalliindexError(f'No writer is named "{name}"; see `calliindex writer list`.')
+
+
+def require_somebody(name: str) -> None:
+    if is_nobody(name):
+        raise UsageError(f'"{name}" is nobody; give this hand a name of its own, such as "Hand A".')
 
 
 def _absorb(session: Session, heir: int, others: set[int | None] | set[int]) -> None:

@@ -1,6 +1,7 @@
 """A writer query as an examiner would set it out, with the record needed to repeat it."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -23,7 +24,7 @@ from calliindex.services.pipeline.enrolled import Stored, read_enrolled
 from calliindex.services.pipeline.models import FINDER, HAND, TRAITS
 from calliindex.services.pipeline.specimens import read_samples
 from calliindex.services.queries import identify
-from calliindex.services.queries.samples import read_enrolment
+from calliindex.services.queries.samples import locate
 from calliindex.settings import Settings
 from calliindex.store.models import Character, Image, Page, Version
 from calliindex.store.versions import Derived
@@ -39,6 +40,8 @@ Pages = Callable[[int, int], tuple[Pixels, float] | None]
 _CANDIDATES_COMPARED, _CANDIDATES_LISTED = 3, 10
 _ROWS, _SAMPLES_SHOWN = 16, 2
 _SIDE = 240
+_MOST_MATCHED = 300  # Questioned characters, of which the rows are chosen.
+_CHANGING = "The enrolment is changing; ask again in a moment."
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,9 @@ def report_on_writer(
             comparison = open_auto(context).verify(asked.specimens, known[0])
     with context.database.read() as session:
         hands = [read_enrolled(context, session, [name]) for name in known]
+        if not all(hands):
+            raise CalliindexError(_CHANGING)
+        places_of = locate(session, hands[0]) if hands else {}
         show = partial(_shown, session, cache(partial(page_pixels, session)))
         rows = [
             Row(
@@ -116,12 +122,11 @@ def report_on_writer(
             )
             for row, places in _side_by_side(asked.specimens, hands)
         ]
-    samples = read_enrolment(context, known[0]).samples if known else []
     if _enrolment(context) != enrolment:
-        raise CalliindexError("The enrolment is changing; ask again in a moment.")
+        raise CalliindexError(_CHANGING)
     exhibits = [
-        Exhibit(f"{one.path or 'an upload'}, page {one.page}", one.image, one.characters)
-        for one in samples
+        Exhibit(path or "an upload", image, count)
+        for (path, image), count in Counter(place[:2] for place in places_of.values()).items()
     ]
     record = _record(layout) | {
         "Enrolment": enrolment,
@@ -150,7 +155,7 @@ def _read(
     settings: Settings, files: Files, text: str | None, method: WriterMethod, layout: Layout
 ) -> _Writing:
     """Fails if any file does: an answer from the rest would pass for an answer from all."""
-    specimens, pictures, exhibits = [], [], []
+    specimens, pictures, exhibits = list[Specimen](), [], []
     for name, data in files:
         sha256, before = hashlib.sha256(data).hexdigest(), len(specimens)
         with naming(name):
@@ -170,10 +175,14 @@ def _side_by_side(
     asked: Sequence[Specimen], hands: Sequence[Sequence[Specimen] | Sequence[Stored]]
 ) -> list[tuple[int, list[list[int]]]]:
     """The questioned characters that the known hands have written too, each with its likest."""
-    likeness = [_likeness(asked, own) for own in hands if own]
-    best = np.sum([one.max(axis=1) for one in likeness] or [np.zeros(len(asked))], axis=0)
+    stride = 1 + len(asked) // _MOST_MATCHED
+    likeness = [_likeness(asked[::stride], own) for own in hands]
+    best = sum((one.max(axis=1) for one in likeness), np.zeros(len(asked[::stride])))
     return [
-        (row, [np.argsort(-one[row], kind="stable")[:_SAMPLES_SHOWN].tolist() for one in likeness])
+        (
+            row * stride,
+            [np.argsort(-one[row], kind="stable")[:_SAMPLES_SHOWN].tolist() for one in likeness],
+        )
         for row in sorted(np.argsort(-best, kind="stable")[:_ROWS].tolist())
     ]
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from filelock import Timeout
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from calliindex.services.context import Context
@@ -11,9 +12,10 @@ from calliindex.services.indexes.files import AUTO_WRITERS
 from calliindex.services.indexes.follower import BRIEF_SECONDS, Follower
 from calliindex.services.indexes.index_similar import HandFiles
 from calliindex.services.indexes.sift.library import LibraryFiles
-from calliindex.store import versions
+from calliindex.store import queue, versions
 from calliindex.store.changes import Consumer
 from calliindex.store.index_cache import IndexCache, discard_outdated
+from calliindex.store.job_kinds import JobKind
 from calliindex.store.queue import Outcome
 from calliindex.store.versions import Derived
 from calliindex.threads import search_threads
@@ -36,11 +38,13 @@ def tidy_index_files(context: Context) -> None:
     discard_older(context)
 
 
-def discard_older(context: Context) -> None:
+def discard_older(context: Context, after_removal: bool = False) -> None:
     """Delete the files of earlier versions, but for those that the next can be made from."""
     home, in_use = context.settings.home, {one.kind for one in _followers(context) if one.indexes}
-    in_use.add(AUTO_WRITERS)
     with context.database.read() as session:
+        is_fitting = session.scalar(select(queue.has_job(JobKind.FIT_WRITERS, 0, *queue.OPEN)))
+        if is_fitting and not after_removal:
+            in_use.add(AUTO_WRITERS)
         discard_outdated(home, versions.number(session, Derived.REMOVALS))
         library = LibraryFiles(context.settings).current(session)
         newest = {

@@ -66,7 +66,7 @@ def read_enrolled(
 
 
 def _worked_out(context: Context, page_ids: set[int]) -> dict[int, Features]:
-    made, left = {}, sorted(page_ids)
+    made, left = dict[int, Features](), sorted(page_ids)
     while left:
         batch = enrol.prepare(context, left[:_PAGES_AT_ONCE])
         made |= {id_: features for (id_, _), features in batch.samples.items()}

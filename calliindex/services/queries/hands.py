@@ -14,6 +14,7 @@ from calliindex.services.annotations import edits
 from calliindex.services.annotations.edits import Edit
 from calliindex.services.annotations.page_rows import load_pages
 from calliindex.services.annotations.targets import Target
+from calliindex.services.annotations.writers import require_somebody
 from calliindex.services.catalogue.gallery import in_reading_order
 from calliindex.services.context import Context
 from calliindex.services.pipeline.pages import decoders, fitted
@@ -26,7 +27,7 @@ from calliindex.writer.auto.grouping import group, runs
 from calliindex.writer.auto.profile import Profiles, profile_of
 from calliindex.writer.features import Mark, extract
 
-MOST_REGIONS = 5000
+MOST_REGIONS = 2000
 """Every two are compared."""
 _NOT_BY_HAND = (Role.CAPTION, Role.STAMP)
 
@@ -91,7 +92,11 @@ def group_hands(passages: Sequence[Passage]) -> list[HandRegion]:
         raise UsageError(
             f"At most {MOST_REGIONS:,} regions can be grouped at once; give fewer images."
         )
-    hands = group(np.array([one.profile for one in passages])) if passages else []
+    distinct = {(one.image, one.page, one.box): one.profile for one in passages}
+    numbers = (
+        dict(zip(distinct, group(np.array([*distinct.values()])), strict=True)) if passages else {}
+    )
+    hands = [numbers[one.image, one.page, one.box] for one in passages]
     return [
         HandRegion(one.path, one.image, one.page, one.box, one.role, one.characters, hand)
         for one, hand in zip(passages, hands, strict=True)
@@ -100,6 +105,7 @@ def group_hands(passages: Sequence[Passage]) -> list[HandRegion]:
 
 def name_hand(context: Context, passages: Sequence[Passage], hand: int, writer: str) -> list[Edit]:
     """Label one group's regions as this writer's, which enrols them: a change for each page."""
+    require_somebody(writer)
     numbers = [one.hand for one in group_hands(passages)]
     chosen = [one for one, number in zip(passages, numbers, strict=True) if number == hand]
     if not chosen:
@@ -107,7 +113,7 @@ def name_hand(context: Context, passages: Sequence[Passage], hand: int, writer: 
         raise UsageError(f"There is no hand {hand}: {most} were told apart.")
     if unstored := [one for one in chosen if not one.targets]:
         raise UsageError(f"{unstored[0].path} has not been described; enqueue it, and wait.")
-    targets = (target for one in chosen for target in one.targets)
+    targets = dict.fromkeys(target for one in chosen for target in one.targets)
     return [
         edits.annotate(context, list(own), {Field.WRITER: writer})
         for _, own in groupby(targets, lambda target: target.page_id)

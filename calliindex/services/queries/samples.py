@@ -57,7 +57,7 @@ def read_enrolment(context: Context, name: str) -> Enrolment:
             return Enrolment(writer, 0, 0, [])
         passages = list(_passages(enrolled))
         profiles = np.array([_profile(one) for one in passages])
-        usual, places = _usual(profiles), _places(session, enrolled)
+        usual, places = _usual(profiles), locate(session, enrolled)
     total, samples = pooled(profiles[usual]), []
     for own, profile, is_usual in zip(passages, profiles, usual, strict=True):
         found = None
@@ -84,7 +84,7 @@ def _usual(profiles: Profiles) -> np.ndarray:
     amounts = np.bincount(hands, profiles[longest, AMOUNT])
     usual = np.ones(len(profiles), bool)
     if np.count_nonzero(amounts[1:]) > 1:
-        usual[longest] = np.isin(hands, (0, 1 + amounts[1:].argmax()))
+        usual[longest] = np.isin(hands, [0, 1 + int(amounts[1:].argmax())])
     return usual
 
 
@@ -96,7 +96,7 @@ def _without(total: Profiles, part: Profiles) -> Profiles:
     return pooled(np.stack([total, np.append(part[:AMOUNT], -part[AMOUNT])]))
 
 
-def _places(
+def locate(
     session: Session, enrolled: Sequence[Stored]
 ) -> dict[int, tuple[str | None, str, int, Box]]:
     query = select(Character, FIRST_PATH, Image.sha256).join(Image)

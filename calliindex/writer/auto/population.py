@@ -59,7 +59,7 @@ class Population:
         DNA profiles share ancestry. `kinship` is how much of that has not been taken out of them.
         """
         cosines, qualities = measures(these, those, SPACES[self.name], kinship)
-        return calibrated(np.array(self.weights), cosines, qualities.clip(*self.ranges))
+        return calibrated(np.array(self.weights), cosines, qualities.clip(*np.array(self.ranges)))
 
     def relevance(self, these: Profiles, those: Profiles) -> Doubles:
         """From 1 down to 0, the share of a log ratio that stands.
@@ -95,7 +95,7 @@ def measures(
 ) -> tuple[Doubles, Doubles]:
     """(...) cosines, and (..., qualities). Neither depends on which sample comes first."""
 
-    def ordered(one: NDArray[np.float32], other: NDArray[np.float32]) -> list[NDArray[np.float32]]:
+    def ordered(one: np.ndarray, other: np.ndarray) -> list[np.ndarray]:
         return [np.minimum(one, other), np.maximum(one, other)]
 
     a, b = these[..., space.hand], those[..., space.hand]

@@ -113,7 +113,7 @@ def compare(one: Profiles, other: Profiles) -> Comparison:
 
 def nearer_one(log_ratios: Doubles, cautious: Doubles) -> Doubles:
     """What makes it harder to match two samples must not make it easier to tell them apart."""
-    return np.maximum(log_ratios, cautious.clip(max=0))
+    return np.asarray(np.maximum(log_ratios, cautious.clip(max=0)))
 
 
 def paired_ratios(one: Profiles, others: Profiles) -> Doubles:
