@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from calliindex.networks import glyph, ink, runtime
+from tests.support import write_files
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*(legacy TorchScript|will be removed|feature will)"
@@ -28,13 +29,15 @@ def stock(glyphs, pictures):
     return Stock(sheets.read([glyphs]), [photographs.rgb(pictures / "1.jpg")], seed=0)
 
 
-@pytest.mark.parametrize(("name", "batch"), [("ink", 4), ("finder", 1), ("glyph", 4)])
+@pytest.mark.parametrize(
+    ("name", "batch"), [("ink", 4), ("finder", 1), ("glyph", 4), ("reader", 4)]
+)
 def test_a_few_steps_go_on_from_the_checkpoint(name, batch, glyphs, pictures, tmp_path, caplog):
     from safetensors.torch import load_file
 
     from training.checkpoint import FOLDER
 
-    data = ["--glyphs", glyphs, *(["--pictures", pictures] * (name != "glyph"))]
+    data = ["--glyphs", glyphs, *(["--pictures", pictures] * (name in ("ink", "finder")))]
     with caplog.at_level(logging.INFO, "training"):
         train(
             name, *data, "--steps=2", f"--batch={batch}", "--rate=0.02", "--out", tmp_path / "new"
@@ -68,6 +71,7 @@ def test_int8_keeps_the_glyph_networks_answers(glyphs):
     from calliindex.benchmarks import sheets
     from training import checkpoint
     from training.glyph.network import GlyphNetwork
+    from training.reader.network import Reader
 
     path = checkpoint.FOLDER / "glyph.safetensors"
     network = GlyphNetwork(len(checkpoint.note(path, "alphabet"))).eval()
@@ -76,7 +80,9 @@ def test_int8_keeps_the_glyph_networks_answers(glyphs):
     with torch.no_grad():
         exact = network(torch.from_numpy(glyph.shrunk(inks))[:, None] / 255)
     said = glyph.consult(inks)
-    assert (said.shapes * exact.shape.numpy()).sum(axis=1).min() > 0.97
+    path = checkpoint.FOLDER / "reader.safetensors"
+    checkpoint.load(reader := Reader(network, len(checkpoint.note(path, "alphabet"))).eval(), path)
+    assert (said.shapes * reader(exact.strokes).detach().numpy()).sum(axis=1).min() > 0.97
     assert np.abs(np.exp(said.poses) - exact.pose.softmax(1).numpy()).max() < 0.1
     assert np.abs(said.printed - exact.kind.softmax(1)[:, 5].numpy()).max() < 0.1
 
@@ -136,3 +142,17 @@ def test_the_hand_network_and_its_populations_are_fitted_from_sheets(pens, tmp_p
     assert traits.shape == (len(inks), hand.SIZE - 1)
     first, second = traits[:, hand.PEN].reshape(6, 2, 10, -1).mean(axis=2).swapaxes(0, 1)
     assert (first @ second.T).argmax(axis=1).tolist() == list(range(6))
+
+
+def test_the_language_prior_leaves_out_whatever_quotes_a_test_text(tmp_path):
+    from calliindex.text.language import Language
+    from training import language
+
+    poems = [{"paragraphs": ["明月，明月。" * 20, "山水"]}, {"paragraphs": ["永和九年，歲在癸丑"]}]
+    write_files(tmp_path, {"a.json": json.dumps(poems), "test.txt": "永和九年岁在癸丑"})
+    paths = [tmp_path / "a.json", "--without", tmp_path / "test.txt", "--out", tmp_path / "l.npz"]
+    language.main(list(map(str, paths)))
+    counted = Language.load(tmp_path / "l.npz")
+    assert "".join(map(chr, counted.characters)) == "山明月水"
+    together, apart = counted.affinity(np.array([ord("明")]), np.array([ord("月"), ord("明")]))
+    assert together > 0.5 > apart
