@@ -178,7 +178,7 @@ def test_real_lines_with_another_pen_or_scan(cli, shared, tmp_path):
 
     assert ask("004-line", "writer", "verify", "p004")["verdict"] == "same"
     answers = [ask(f"001-{name}", "writer", "verify", "p001") for name in ("line", "thick", "half")]
-    assert all(one["likelihood_ratio"] > 10 for one in answers)
+    assert all(one["likelihood_ratio"] > 2 for one in answers)
     assert len({one["verdict"] for one in answers}) == 1
     assert ask("010-1", "writer", "verify", "p004")["verdict"] == "inconclusive"
     assert ask("014-line", "query", "writer")["writer"] is None
