@@ -2,10 +2,12 @@
 
 import difflib
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import AnyHttpUrl, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from calliindex.errors import UsageError
@@ -19,6 +21,14 @@ def available_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def web_address(text: str) -> str:
+    """As a browser would spell it, with no slash at its end."""
+    if re.fullmatch(r"https?://[^/\s@?#*]+(/[^?#]*)?", text.strip(), re.IGNORECASE):
+        with suppress(ValidationError):
+            return str(AnyHttpUrl(text.strip())).rstrip("/")
+    raise ValueError("it should be like https://example.org, with no wildcard, login or query")
 
 
 class Settings(BaseSettings):
@@ -90,6 +100,25 @@ class Settings(BaseSettings):
         default="", description="Further names for `serve`, between commas. They need the token."
     )
     max_upload_mb: int = Field(default=200, ge=1, description="The largest request to `serve`.")
+    iiif_origins: str = Field(
+        default="", description="Sites whose viewers may read the IIIF routes, between commas."
+    )
+    iiif_base_url: str | None = Field(
+        default=None, description="What IIIF ids begin with, when served or exported."
+    )
+
+    @field_validator("iiif_origins")
+    @classmethod
+    def _origins(cls, listed: str) -> str:
+        origins = [web_address(one) for one in listed.split(",") if one.strip()]
+        if any(one.count("/") > 2 for one in origins):
+            raise ValueError("an origin should have no path")
+        return ",".join(origins)
+
+    @field_validator("iiif_base_url")
+    @classmethod
+    def _base_url(cls, url: str | None) -> str | None:
+        return url and web_address(url)
 
     @field_validator("home")
     @classmethod

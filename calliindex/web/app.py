@@ -10,8 +10,9 @@ from fastapi import FastAPI
 
 from calliindex.jobs.background import BackgroundJobs
 from calliindex.jobs.refresher import IndexRefresher
+from calliindex.services.catalogue.tiles import Tiles
 from calliindex.services.context import Context
-from calliindex.web import annotation_api, json_api, monitoring, pages, writer_api
+from calliindex.web import annotation_api, iiif_api, json_api, monitoring, pages, writer_api
 from calliindex.web.failures import handle_failures
 from calliindex.web.guard import Guard
 
@@ -29,11 +30,13 @@ def create_app(context: Context) -> FastAPI:
     app.state.context = context
     app.state.jobs = BackgroundJobs(context)
     app.state.turns = asyncio.Semaphore(_HEAVY_AT_ONCE)
+    app.state.tiles = Tiles(context)
     handle_failures(app)
     app.add_middleware(Guard, settings=context.settings)
     app.include_router(json_api.router)
     app.include_router(annotation_api.router)
     app.include_router(writer_api.router)
+    app.include_router(iiif_api.router)
     app.include_router(monitoring.router)
     app.include_router(pages.router, include_in_schema=False)
     return app

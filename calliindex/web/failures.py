@@ -15,7 +15,7 @@ from calliindex.errors import (
 )
 from calliindex.web import pages
 
-_FOR_PROGRAMS = ("/api/", "/health", "/metrics", "/openapi.json")
+_FOR_PROGRAMS = ("/api/", "/iiif/", "/health", "/metrics", "/openapi.json")
 _STATUS = {UsageError: 400, BadInputError: 422, UnavailableError: 503}
 _NOT_READY = 409
 

@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from calliindex.settings import Settings
 from calliindex.web.failures import is_for_programs, refusal
+from calliindex.web.iiif_origins import Viewers
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -44,6 +45,7 @@ class Guard:
         self._token = settings.access_token
         names = (name.strip().lower() for name in settings.allowed_hosts.split(","))
         self._hosts = _LOOPBACK_NAMES | {host_name(name) or name for name in names if name}
+        self._viewers = Viewers(self._answer, settings.iiif_origins)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -56,9 +58,12 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
+        return await self._viewers(scope, receive, send_with_headers)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
         answer = self._turn_away(request) or self._refuse(request) or self._app
-        return await answer(scope, self._limited(receive), send_with_headers)
+        await answer(scope, self._limited(receive), send)
 
     def _turn_away(self, request: Request) -> Response | None:
         """A stranger gets no page of ours, as it might say something of the library."""
