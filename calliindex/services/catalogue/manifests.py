@@ -132,10 +132,10 @@ def glyphs(session: Session, pages: Mapping[int, str]) -> Iterator[Glyph]:
     places = {id_: place for place, id_ in enumerate(pages)}
     for some in chunked(list(pages)):
         rows = session.execute(columns.where(Character.page_id.in_(some), Character.is_present))
-        for page_id, _, id_, x, y, width, height, *rest in sorted(
-            rows, key=lambda row: (places[row[0]], row[1], row[2])
-        ):
-            yield Glyph(id_, pages[page_id], (x, y, width, height), *rest)
+        for row in sorted(rows, key=lambda row: (places[row.page_id], row.position, row.id)):
+            box, page = (row.x, row.y, row.width, row.height), pages[row.page_id]
+            said = row.text, row.reading, row.reading_confidence
+            yield Glyph(row.id, page, box, row.role, row.region_id, *said)
 
 
 def manifest_glyphs(session: Session, manifest: Manifest) -> Iterator[Glyph]:

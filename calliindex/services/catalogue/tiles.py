@@ -89,7 +89,7 @@ class Tiles:
 
     def sweep(self) -> None:
         """Drop what is idle or removed. Call it often, since any process may remove an image."""
-        held, kept = list(self._pages), set()
+        held, kept = list(self._pages), set[int]()
         if not held:
             return
         try:
