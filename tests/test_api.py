@@ -9,6 +9,7 @@ import pytest
 
 from calliindex.api import Library
 from calliindex.errors import BadInputError, CalliindexError, UsageError
+from calliindex.jobs import apart
 from calliindex.jobs.apart import run_jobs_apart
 from calliindex.settings import Settings
 from tests.support import sample_images
@@ -29,16 +30,17 @@ def test_the_manuals_examples_run_as_a_script_with_no_main_guard(tmp_path, home)
         [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=300
     )
     assert done.returncode == 0, done.stderr
-    started, labels, style, *hits, verdict, annotated = done.stdout.splitlines()
+    started, labels, style, *hits, verdict, annotated, cropped = done.stdout.splitlines()
     assert started == "started"
     assert re.fullmatch(r"\{'seal': \d+, .*\} \[\]", labels)
     assert style.startswith("seal ")
-    assert (len(hits), annotated) == (3, "seal")
+    assert (len(hits), annotated, cropped) == (3, "seal", "seal")
     assert verdict.endswith("['seal font', 'cursive font']")
     assert not list(home.iterdir())
 
 
 def test_bad_files_are_listed_and_the_rest_is_added(monkeypatch, postgres_url, tmp_path):
+    monkeypatch.setattr(apart, "_is_light", lambda _: False)
     monkeypatch.setenv("CALLIINDEX_DATABASE_URL", postgres_url)
     with Library.open() as library:
         monkeypatch.delenv("CALLIINDEX_DATABASE_URL")  # The jobs must still go to this library.

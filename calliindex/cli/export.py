@@ -1,17 +1,16 @@
 """`calliindex export`."""
 
-import io
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated
 
 import typer
 
 from calliindex.cli.output import Failures, say
 from calliindex.errors import UsageError
 from calliindex.vocabulary import ExportFormat
+
+_UNITS = {ExportFormat.IIIF: "manifest", ExportFormat.CROPS: "crop"}
 
 
 def export(
@@ -21,50 +20,49 @@ def export(
     kind: Annotated[
         ExportFormat | None, typer.Option("--format", help="In place of the table.")
     ] = None,
+    work: Annotated[str | None, typer.Option(help="With --format, only this work.")] = None,
     originals: Annotated[
         Path | None, typer.Option(help="A new folder for the originals and their labels.csv.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="JSON Lines in place of CSV.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
-    """Write out images, labels and predictions."""
-    from calliindex.services.admin import export as exporting
-    from calliindex.services.context import open_context
+    """Write out images, labels and predictions: as a table, or in a format for other programs."""
+    if kind is None and work is None:
+        _export_table(file, originals, as_json, force)
+    elif kind is None:
+        raise UsageError("--work goes with --format; the table is of the whole library.")
+    elif file is None or originals or as_json or force:
+        raise UsageError("--format takes a new folder, and no other option but --work.")
+    else:
+        _export_folder(kind, file, work)
 
-    suffix = file.suffix.lower() if file else ""
-    if suffix in (".xlsx", ".xls"):
-        raise UsageError("Name a .csv file, which Excel opens, or a .jsonl file.")
-    if file and file.exists() and not force:
-        raise UsageError(f"{file} exists; name another file or give --force.")
+
+def _export_folder(kind: ExportFormat, folder: Path, work: str | None) -> None:
+    from calliindex.services.context import open_context
+    from calliindex.services.exports import formats
+
+    with open_context() as context, Failures() as failures:
+        exported = formats.export(context, kind, folder, work)
+        for name, cause in exported.failures:
+            failures.add(name, cause)
+        say(f"Wrote {exported.written} {_UNITS.get(kind, 'page')}(s) to {folder}.")
+
+
+def _export_table(file: Path | None, originals: Path | None, as_json: bool, force: bool) -> None:
+    from calliindex.services.admin.export import write_originals
+    from calliindex.services.context import open_context
+    from calliindex.services.exports import table
+
+    if file:
+        table.check_file(file, force)
     with open_context() as context, Failures() as failures:
         if originals:
-            written, damaged = exporting.write_originals(context, originals)
+            written, damaged = write_originals(context, originals)
             for name, cause in damaged:
                 failures.add(name, cause)
             say(f"Wrote {written} image(s) to {originals}.")
-        if originals and not file:
-            return
-        if as_json or suffix in (".jsonl", ".json", ".ndjson"):
-            with _writing(file, "utf-8") as stream:
-                exporting.write_json_lines(context, stream)
-        else:
-            with _writing(file, "utf-8-sig") as stream:
-                exporting.write_csv(context, stream)
-
-
-@contextmanager
-def _writing(file: Path | None, encoding: str) -> Iterator[TextIO]:
-    if file is None:
-        stream = io.TextIOWrapper(sys.stdout.buffer, encoding, newline="")
-        try:
-            yield stream
-        finally:
-            stream.detach()
-        return
-    draft = file.with_name(f"{file.name}.part")
-    try:
-        with draft.open("w", encoding=encoding, newline="") as opened:
-            yield opened
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+        if file:
+            table.write_file(context, file, as_json)
+        elif not originals:
+            table.write_stream(context, sys.stdout.buffer, as_json)

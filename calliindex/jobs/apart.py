@@ -1,19 +1,53 @@
-"""Running the local pool from a process of its own, for callers inside someone else's program.
+"""Getting jobs done with no broker, for callers inside someone else's program.
 
-The pool's workers import their parent's main module, and so would run an unguarded script again.
+A few are done in place. For more, the local pool runs from a process of its own: its workers import
+their parent's main module, and so would run an unguarded script again.
 """
 
 import json
+import logging
 import os
 import subprocess
 import sys
+from functools import partial
 
 from pydantic import SecretStr
+from sqlalchemy import select
 
 from calliindex.errors import CalliindexError, explain, is_explainable
+from calliindex.jobs import runner
 from calliindex.jobs.dispatch import Dispatcher
-from calliindex.services.context import open_context
+from calliindex.services.context import Context, open_context
 from calliindex.settings import Settings
+from calliindex.store import queue
+from calliindex.store.job_kinds import JobKind, Subject
+from calliindex.store.models import Job
+from calliindex.vocabulary import JobState
+
+_AWAITED = [kind for kind in JobKind if kind.progress]
+
+runner.log.addHandler(logging.NullHandler())  # A job's failure is reported through its row.
+
+
+def run_jobs(context: Context) -> None:
+    """Return when the queued jobs are done, having started processes only if that is worth it."""
+    runner.run_until_idle(context, partial(_is_light, context))
+    if _open_jobs(context):  # Too many, or some that another process holds.
+        run_jobs_apart(context.settings)
+
+
+def _is_light(context: Context) -> bool:
+    """A file that has been tried before may have crashed its decoder, and the process with it."""
+    on_files = [job for job in _open_jobs(context) if JobKind(job.kind).subject != Subject.LIBRARY]
+    is_retried = any(job.attempts and job.state == JobState.PENDING for job in on_files)
+    return len(on_files) <= queue.INTERACTIVE_UP_TO and not is_retried
+
+
+def _open_jobs(context: Context) -> list[Job]:
+    """Enough of them to tell whether they are few."""
+    jobs = select(Job).where(Job.state.in_(queue.OPEN), Job.kind.in_(_AWAITED))
+    with context.database.read() as session:
+        return list(session.scalars(jobs.limit(queue.INTERACTIVE_UP_TO + len(JobKind))))
 
 
 def run_jobs_apart(settings: Settings) -> None:

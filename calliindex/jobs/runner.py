@@ -5,7 +5,7 @@ import math
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from calliindex.errors import UnavailableError, explain, is_out_of_memory
@@ -74,11 +74,11 @@ def run_batch(context: Context, kind: JobKind, worker: str) -> bool:
     return True
 
 
-def run_until_idle(context: Context) -> None:
-    """Do every ready job in this process."""
+def run_until_idle(context: Context, as_long_as: Callable[[], bool] = lambda: True) -> None:
+    """Do every ready job in this process. The condition is asked before each batch."""
     worker = secrets.token_hex(8)
     try:
-        while any(run_batch(context, kind, worker) for kind in JobKind):
+        while as_long_as() and any(run_batch(context, kind, worker) for kind in JobKind):
             pass
     except KeyboardInterrupt:
         _hand_back(context, worker, "it was interrupted")

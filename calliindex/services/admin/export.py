@@ -28,7 +28,7 @@ from calliindex.store.models import (
     ImagePrediction,
     Label,
 )
-from calliindex.vocabulary import METADATA
+from calliindex.vocabulary import METADATA, StyleNames
 
 _LABELS = ("style", "writer", "character", "work")
 _COLUMNS = ("image", "path", "location", *_LABELS, "predicted", "confidence", "model")
@@ -56,8 +56,7 @@ def write_originals(context: Context, folder: Path) -> tuple[int, list[tuple[str
     known = styles.known(context)
     if folder.exists() and any(folder.iterdir()):
         raise UsageError(f"{folder} is not empty; name a new folder.")
-    if known.find(folder.resolve().name):
-        raise UsageError(f"Name the folder otherwise: {folder.name} would label what is in it.")
+    refuse_style_name(folder, known)
     (folder / "images").mkdir(parents=True, exist_ok=True)
     names, rows, failures, written = FileNames(known), [], [], 0
     with context.database.read() as session:
@@ -87,11 +86,25 @@ def write_originals(context: Context, folder: Path) -> tuple[int, list[tuple[str
                         whole |= cells
                 if lost := " or ".join(sorted(parts.left_out)):
                     failures.append((own_path, f"a sheet cannot hold its {lost}; a backup does"))
-        if declared := sorted(session.scalars(select(DeclaredStyle.name))):
-            (folder / STYLES_NAME).write_text("\n".join(declared) + "\n", encoding="utf-8")
-        with (folder / SHEET_NAMES[0]).open("w", encoding="utf-8-sig", newline="") as stream:
-            _write_rows(stream, [*columns, *headings.values()], rows)
+    write_sheet(context, folder, [*columns, *headings.values()], rows)
     return written, failures
+
+
+def refuse_style_name(folder: Path, known: StyleNames) -> None:
+    if known.find(folder.resolve().name):
+        raise UsageError(f"Name the folder otherwise: {folder.name} would label what is in it.")
+
+
+def write_sheet(
+    context: Context, folder: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]
+) -> None:
+    """A folder's labels.csv, and the declared styles without which it could not be read back."""
+    with context.database.read() as session:
+        declared = sorted(session.scalars(select(DeclaredStyle.name)))
+    if declared:
+        (folder / STYLES_NAME).write_text("\n".join(declared) + "\n", encoding="utf-8")
+    with (folder / SHEET_NAMES[0]).open("w", encoding="utf-8-sig", newline="") as stream:
+        _write_rows(stream, columns, rows)
 
 
 def _records(session: Session) -> Iterator[dict[str, Any]]:
