@@ -63,9 +63,7 @@ def test_listings(shared_library):
         (None, "standard"),
     ]
     assert [one.path for one in shared_library.images("篆書")] == ["a.png", "b.png"]
-    assert [(one.work, one.characters) for one in shared_library.works()] == [
-        ("碑", {"standard": 4})
-    ]
+    assert [(one.work, one.style) for one in shared_library.works()] == [("碑", "standard")]
     assert [(one.writer, one.images) for one in shared_library.writers()] == [(WRITER, 2)]
     assert [one.image for one in shared_library.review()] == [images[2].image]
     assert [one.kind for one in shared_library.jobs("done")].count("ingest") == 3
@@ -154,8 +152,8 @@ def test_tables_originals_and_backups(shared_library, tmp_path):
     assert Library.verify_backup(tmp_path / "copy.db").damaged == []
 
 
-def test_labelling_renaming_and_removing(context):
-    library, (first, second, third) = Library(context), SEALS[:3]
+def test_labelling_renaming_and_removing(library):
+    first, second, third = SEALS[:3]
     library.add(first, writer="A")
     library.add(second, third, writer="B")
     assert library.declare("oracle bone")[-1] == library.styles()[-1] == "oracle bone"
@@ -167,7 +165,8 @@ def test_labelling_renaming_and_removing(context):
     for wrong in ("absent.png", character):
         with pytest.raises(BadInputError, match=wrong):
             library.remove(first, wrong)
-    library.erase(character)
+    with pytest.warns(RuntimeWarning, match="not enrolled: no writing found"):
+        library.erase(character)
     with pytest.raises(BadInputError, match="deleted"):
         library.crop(character)
     assert "no picture" in library.show([character])._repr_html_()
@@ -208,7 +207,9 @@ def test_processes_are_started_for_a_long_book_but_not_for_its_first_step(librar
     assert [job.kind for job in library.jobs("pending")].count("describe") == 33
 
 
-@pytest.mark.parametrize("left", [{"attempts": 1}, {"state": "running"}])
+@pytest.mark.parametrize(
+    "left", [{"attempts": 1}, {"state": "running", "worker": "other", "lease_until": 1e12}]
+)
 def test_a_file_that_was_tried_or_is_held_by_another_is_not_done_in_place(library, started, left):
     take_uploads(library._context, [Upload(None, SEALS[0])], Options())
     with library._context.database.write() as session:

@@ -78,7 +78,7 @@ def test_the_sheet_says_whose_each_label_is_and_where_each_crop_is_from(
     assert rows[1]["model_character_confidence"] == "0.75"
     assert cells("style", "style_origin", "model_style") == [
         ("oracle bone", "person", ""),
-        *[("", "model-labelled", "standard")] * 2,
+        *[("", "model-labelled", one.predicted) for one in library.parts(PAGE)[-2:]],
     ]
     predicted = library.parts(PAGE)[-1].confidence
     assert float(rows[2]["model_style_confidence"]) == pytest.approx(predicted, abs=1e-4)

@@ -61,7 +61,7 @@ def test_an_image_is_turned_as_its_file_would_be_and_a_broken_one_is_refused():
     exif[0x0112] = 6
     Image.fromarray(RAMP).save(file, "PNG", exif=exif)
     assert np.array_equal(decode(encode_image(Image.open(file), 1)), np.rot90(RAMP, -1))
-    closed = Image.open(file)
+    closed = Image.open(io.BytesIO(file.getvalue()))
     closed.close()
     for broken in (closed, Image.open(io.BytesIO(file.getvalue()[:-30]))):
         with pytest.raises(BadInputError, match="cannot be read"):
