@@ -154,8 +154,9 @@ def test_tables_originals_and_backups(shared_library, tmp_path):
 
 def test_labelling_renaming_and_removing(library):
     first, second, third = SEALS[:3]
-    library.add(first, writer="A")
-    library.add(second, third, writer="B")
+    for image, writer in ((first, "A"), (second, "B"), (third, "B")):
+        take_uploads(library._context, [Upload(None, image)], Options(writer=writer))
+    apart.run_jobs(library._context)
     assert library.declare("oracle bone")[-1] == library.styles()[-1] == "oracle bone"
     library.label(first, second, style="Oracle Bone")
     library.unlabel(second)
@@ -185,7 +186,7 @@ def test_labelling_renaming_and_removing(library):
 
 def test_sources_are_scanned_and_failures_retried(monkeypatch, tmp_path):
     monkeypatch.setenv("CALLIINDEX_SETTLE_SECONDS", "0")
-    sheet = "path,writer\na.png,顏真卿\n".encode("big5")
+    sheet = "path,work\na.png,多寶塔碑\n".encode("big5")
     write_files(tmp_path, {"a.png": SEALS[0][:99], "labels.csv": sheet})
     with Library.open() as library:
         root = library.add_source(tmp_path, interval=60, encoding="big5")
@@ -196,7 +197,7 @@ def test_sources_are_scanned_and_failures_retried(monkeypatch, tmp_path):
         (failed,) = library.jobs("failed")
         assert [job.state for job in library.retry(failed.id).jobs] == ["done"]
         library.remove_source(source.id)
-        assert (library.sources(), library.writers()[0].writer) == ([], "顏真卿")
+        assert (library.sources(), library.works()[0].work) == ([], "多寶塔碑")
 
 
 def test_processes_are_started_for_a_long_book_but_not_for_its_first_step(library, started):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import shutil
 import zipfile
 
 import numpy as np
@@ -27,42 +28,39 @@ def sheet(folder):
         return list(csv.DictReader(stream))
 
 
-def fill(library):
-    """A page of four: the first is labelled by a person, and the last is deleted."""
-    library.declare("oracle bone")
-    library.add(PAGE, work=WORK)
-    *parts, last = [one for one in library.parts(PAGE) if one.target.startswith("character")]
-    library.erase(last.target)
-    library.annotate(parts[0].target, text="永", style="oracle bone", writer=WRITER)
-    return parts
-
-
 @pytest.fixture(scope="module")
 def filled(tmp_path_factory):
+    """A lone character, and a page of four: a person labelled the first and deleted the last."""
     home = tmp_path_factory.mktemp("crops")
     with Library.open(home) as library:
+        library.declare("oracle bone")
         library.add(sample_images("seal")[0])
-        fill(library)
+        library.add(PAGE, work=WORK)
+        first, *_, last = library.parts(PAGE)[-4:]
+        library.erase(last.target)
+        library.annotate(first.target, text="永", style="oracle bone", writer=WRITER)
     return home
 
 
 @pytest.fixture
-def stored(filled, monkeypatch):
-    monkeypatch.setenv("CALLIINDEX_HOME", str(filled))
+def stored(filled, home):
+    shutil.copytree(filled, home, dirs_exist_ok=True)
+    with open_context() as context:
+        yield context
 
 
 def test_the_sheet_says_whose_each_label_is_and_where_each_crop_is_from(
-    context, tmp_path, monkeypatch
+    stored, tmp_path, monkeypatch
 ):
-    library, decoded, decode_page = Library(context), [], pages._decode
-    parts = fill(library)
-    with context.database.write() as session:
+    library, decoded, decode_page = Library(stored), [], pages._decode
+    parts = library.parts(PAGE)[-3:]
+    with stored.database.write() as session:
         session.execute(update(Character).values(reading="之", reading_confidence=0.75))
         session.execute(update(Character).filter_by(position=2).values(reading=None))
         session.execute(update(Page).values(turn=90))
     monkeypatch.setattr(pages, "_decode", lambda *all_: decoded.append(1) or decode_page(*all_))
 
-    exported = library.export(tmp_path / "set", "crops")
+    exported = library.export(tmp_path / "set", "crops", work=WORK)
 
     assert (exported.written, exported.failures, len(decoded)) == (3, [], 1)
     rows = sheet(tmp_path / "set")
@@ -83,7 +81,7 @@ def test_the_sheet_says_whose_each_label_is_and_where_each_crop_is_from(
     predicted = library.parts(PAGE)[-1].confidence
     assert float(rows[2]["model_style_confidence"]) == pytest.approx(predicted, abs=1e-4)
     assert cells("writer", "writer_origin") == [(f"'{WRITER}", "person"), ("", ""), ("", "")]
-    image = library.images()[0].image
+    image = library.images()[1].image
     assert set(cells("work", "source_image", "source_page")) == {("'007", image, "1")}
     for row, part in zip(rows, parts, strict=True):
         x, y, width, height = (int(row[f"source_{n}"]) for n in ("x", "y", "width", "height"))
@@ -94,12 +92,12 @@ def test_the_sheet_says_whose_each_label_is_and_where_each_crop_is_from(
         inside = np.rot90(crop, -1)[margin : margin + height, margin : margin + width]
         assert np.array_equal(inside, decode(PAGE)[y : y + height, x : x + width])
 
-    with context.database.write() as session:
+    with stored.database.write() as session:
         session.execute(update(OriginalChunk).values(data=b"rot"))
-    exported = library.export(tmp_path / "damaged", "crops")
+    exported = library.export(tmp_path / "damaged", "crops", work=WORK)
     assert (exported.written, sheet(tmp_path / "damaged")) == (0, [])
     assert [cause[:7] for _, cause in exported.failures] == ["page 1:"]
-    answer = client_of(context).post("/api/export", data={"format": "crops"})
+    answer = client_of(stored).post("/api/export", data={"format": "crops", "work": WORK})
     assert answer.headers["X-Left-Out"] == "1"
     assert b"page 1:" in zipfile.ZipFile(io.BytesIO(answer.content)).read("left-out.txt")
 
@@ -137,11 +135,10 @@ def client_of(context):
 def test_the_route_gives_a_works_folder_as_a_zip_file(stored, cli, tmp_path):
     result = cli("export", "--format", "crops", tmp_path, "--work", WORK)
     assert "Wrote 3 crop(s)" in result.err
-    with open_context() as context:
-        client = client_of(context)
-        answer = client.post("/api/export", data={"format": "crops", "work": WORK})
-        assert client.post("/api/export", data={"format": "crops", "work": "?"}).status_code == 400
-        assert client.post("/api/export", data={"format": "tar"}).status_code == 422
+    client = client_of(stored)
+    answer = client.post("/api/export", data={"format": "crops", "work": WORK})
+    assert client.post("/api/export", data={"format": "crops", "work": "?"}).status_code == 400
+    assert client.post("/api/export", data={"format": "tar"}).status_code == 422
     assert (answer.headers["Content-Type"], answer.headers["X-Left-Out"]) == (
         "application/zip",
         "0",

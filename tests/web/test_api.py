@@ -155,6 +155,7 @@ def test_the_schema_types_every_answer(embedded):
         for operation in methods.values()
         for status, response in operation["responses"].items()
         if path.startswith("/api/") and status != "204"
+        if response["content"].keys() != {"application/zip"}
     ]
     assert {"/api/uploads", "/api/query/style", "/api/query/writer"} <= paths.keys()
     assert all("$ref" in schema for schema in answers)
