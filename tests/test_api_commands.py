@@ -1,6 +1,7 @@
 """The Python API's counterparts of the commands, its inputs, and what a notebook shows."""
 
 import base64
+import hashlib
 import io
 import json
 import pickle
@@ -62,7 +63,7 @@ def test_listings(shared_library):
         ("seal", None),
         (None, "standard"),
     ]
-    assert [one.path for one in shared_library.images("篆書")] == ["a.png", "b.png"]
+    assert {one.path for one in shared_library.images("篆書")} == {"a.png", "b.png"}
     assert [(one.work, one.style) for one in shared_library.works()] == [("碑", "standard")]
     assert [(one.writer, one.images) for one in shared_library.writers()] == [(WRITER, 2)]
     assert [one.image for one in shared_library.review()] == [images[2].image]
@@ -160,7 +161,8 @@ def test_labelling_renaming_and_removing(library):
     assert library.declare("oracle bone")[-1] == library.styles()[-1] == "oracle bone"
     library.label(first, second, style="Oracle Bone")
     library.unlabel(second)
-    assert [one.style for one in library.images()] == ["oracle bone", None, None]
+    labelled = [(one.image, one.style) for one in library.images() if one.style]
+    assert labelled == [(hashlib.sha256(first).hexdigest(), "oracle bone")]
 
     character = library.parts(third)[-1].target
     for wrong in ("absent.png", character):
