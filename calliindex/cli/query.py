@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from calliindex.cli import hands, query_writer
+from calliindex.cli import dictionary, hands, query_writer
 from calliindex.cli.inputs import Images, LayoutOption, expand
 from calliindex.cli.output import (
     AsJson,
@@ -150,6 +150,7 @@ def similar(
 
 app.command()(query_writer.writer)
 app.command()(hands.hands)
+app.command()(dictionary.character)
 
 
 def _show(path: str, answer: "StyleAnswer", as_json: bool, with_parts: bool) -> None:

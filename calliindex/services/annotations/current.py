@@ -10,6 +10,7 @@ from calliindex.services.annotations.arranging import arrange
 from calliindex.services.annotations.covering import Whole, cover
 from calliindex.services.annotations.page_rows import PageRows, firmest, load_pages
 from calliindex.services.annotations.readings import store_readings
+from calliindex.services.annotations.search_keys import set_search_keys
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.staleness import Stale
 from calliindex.store import features
@@ -75,6 +76,7 @@ def settle(
         for chunk in load_pages(session, [id_ for id_ in everything if id_ in chosen]):
             store_readings(session, [rows for rows in chunk if rows.page.id in stale.pages])
             cover(session, chunk, wholes, stale)
+            set_search_keys(chunk, labels)
             _embed(session, [rows for rows in chunk if rows.page.id in stale.pages])
             session.flush()
         changed = {id_ for id_, own in pages.items() if any(page.id in stale.pages for page in own)}

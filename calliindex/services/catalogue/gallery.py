@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Text, cast, func, select
+from sqlalchemy import ColumnElement, Text, cast, func, or_, select
 from sqlalchemy.orm import Session
 
 from calliindex.ordering import leaf_key
@@ -18,8 +18,18 @@ from calliindex.services.catalogue.cache import remembered
 from calliindex.services.context import Context
 from calliindex.store import tallies
 from calliindex.store.locations import FIRST_PATH
-from calliindex.store.models import Image, ImagePrediction, Label, Location, Source, Work, Writer
+from calliindex.store.models import (
+    Image,
+    ImagePrediction,
+    Label,
+    Location,
+    Source,
+    Work,
+    Writer,
+    WriterName,
+)
 from calliindex.store.tallies import Counted
+from calliindex.text.variants import fold, traditional
 from calliindex.vocabulary import name_key, style_order
 
 PAGE_SIZE = 48
@@ -44,7 +54,7 @@ class Selection:
     work: str | None = None
     source: str | None = None
     q: str | None = None
-    """Part of a work's title or of a transcription."""
+    """Part of a work's title, a writer's name or a transcription."""
 
 
 @dataclass(frozen=True)
@@ -238,13 +248,7 @@ def _ids_by_style(selection: Selection, session: Session) -> dict[str | None, Id
         there = select(Image.id).join(Location, Location.sha256 == Image.sha256).join(Source)
         query = query.where(Label.image_id.in_(there.where(Source.root == selection.source)))
     if selection.q:
-        query = query.where(
-            Label.work_id.in_(
-                select(Work.id).where(Work.key.icontains(name_key(selection.q), autoescape=True))
-            )
-            | Label.character.icontains(name_key(selection.q), autoescape=True)
-            | Label.character.icontains(selection.q, autoescape=True)
-        )
+        query = query.where(_mentions(selection.q))
     found: dict[str | None, Ids] = {
         style: np.sort(np.fromstring(ids, np.int64, sep=","))
         for style, ids in session.execute(query.group_by(Label.current_style))
@@ -254,6 +258,15 @@ def _ids_by_style(selection: Selection, session: Session) -> dict[str | None, Id
         order = in_reading_order(session, selection.work)
         return {style: order[np.isin(order, ids)] for style, ids in found.items()}
     return found
+
+
+def _mentions(words: str) -> ColumnElement[bool]:
+    folded = fold(words) or words
+    works = select(Work.id).where(Work.folded.icontains(folded, autoescape=True))
+    names = select(WriterName.writer_id).where(WriterName.folded.icontains(folded, autoescape=True))
+    spellings = dict.fromkeys((words, name_key(words), folded, traditional(folded)))
+    texts = (Label.character.icontains(one, autoescape=True) for one in spellings)
+    return or_(Label.work_id.in_(works), Label.writer_id.in_(names), *texts)
 
 
 def _groups(grouping: Grouping, session: Session) -> list[Group]:

@@ -31,6 +31,7 @@ from calliindex.store.models import (
 )
 from calliindex.store.queue import Outcome
 from calliindex.store.sql import chunked
+from calliindex.store.styles import restyle
 from calliindex.style import fusion
 from calliindex.style.published.vote import Verdict
 from calliindex.style.summary import Summary, combine, combine_by_role
@@ -111,6 +112,7 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
         still = session.scalars(select(Character.id).where(Character.id.in_(ids), _IS_UNLABELLED))
         if rows := [_character_row(id_, batch.verdicts[id_]) for id_ in still]:
             connection.execute(insert(Prediction), rows)
+        restyle(session, ids)
     changes.drop(session, batch.changes)
     postponed = batch.touched - batch.summaries.keys()
     changes.record(session, Consumer.PREDICTION, sorted(postponed))

@@ -15,6 +15,7 @@ from calliindex.store.features import by_model
 from calliindex.store.job_kinds import JobKind
 from calliindex.store.models import Character, ImagePrediction, Label, Page, Prediction
 from calliindex.store.sql import chunked
+from calliindex.store.styles import restyle
 from calliindex.store.versions import Derived
 from calliindex.vocabulary import JobState
 
@@ -97,6 +98,7 @@ class Stale:
     def queue(self, session: Session) -> None:
         for ids in chunked(sorted(self.unpredicted)):
             session.connection().execute(delete(Prediction).where(Prediction.character_id.in_(ids)))
+            restyle(session, ids)
         recorded = {
             Consumer.CHARACTER: (self.characters, JobKind.INDEX_SIMILAR),
             Consumer.ASIDE: (self.asides, JobKind.INDEX_SIMILAR),

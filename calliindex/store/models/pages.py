@@ -4,14 +4,19 @@ from typing import Any
 
 from sqlalchemy import (
     ForeignKey,
+    Index,
     UniqueConstraint,
     false,
+    text,
 )
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from calliindex.containers import Box, Direction, box_text
 from calliindex.store.models.base import NEVER_REUSE_IDS, Base, Id, part_of, refers_to
 from calliindex.vocabulary import Layout, Role
+
+TRANSCRIBED = -1.0
+"""The `doubt` of a person's text, which is less than that of any reading."""
 
 
 class Page(Base):
@@ -69,11 +74,26 @@ class Line(Base):
     region: Mapped[Region] = relationship()
 
 
+def _dictionary_index(*filters: str) -> Index:
+    """A character's instances that pass these filters, in the order in which they are listed."""
+    columns = ("search_key", *filters)
+    known = text(" AND ".join(f"{one} IS NOT NULL" for one in columns))
+    name = "ix_characters_" + "_".join(columns)
+    return Index(name, *columns, "doubt", "id", sqlite_where=known, postgresql_where=known)
+
+
 class Character(Base):
     """It keeps its id for life. `annotations.current` derives all that follows `found_role`."""
 
     __tablename__ = "characters"
-    __table_args__ = NEVER_REUSE_IDS
+    __table_args__ = (
+        _dictionary_index(),
+        _dictionary_index("current_style"),
+        _dictionary_index("writer_id"),
+        _dictionary_index("writer_id", "current_style"),
+        _dictionary_index("work_id"),
+        NEVER_REUSE_IDS,
+    )
     id: Mapped[Id]
     image_id: Mapped[int] = part_of("images.id", index=True)
     page_id: Mapped[int] = part_of("pages.id", index=True)
@@ -111,6 +131,14 @@ class Character(Base):
     reading: Mapped[str | None]
     """The machine's, whether or not it has a `text`. None if it cannot be read."""
     reading_confidence: Mapped[float | None]
+    search_key: Mapped[str | None]
+    """Its `text`, or else its `reading`, folded. None if it is not present."""
+    doubt: Mapped[float | None]
+    """That the key is right: `TRANSCRIBED`, or else the chance that the reading is wrong."""
+    work_id: Mapped[int | None]
+    """Its image's, repeated for the dictionary's index."""
+    current_style: Mapped[str | None]
+    """The style, or else the predicted one. See `store.styles`."""
     disputed_as: Mapped[str | None]
     disputed_by: Mapped[float | None] = mapped_column(index=True)
     """The other style that the shipped model firmly takes it for, and how firmly."""
