@@ -116,10 +116,12 @@ def rows_read(plan):
 
 def test_a_first_page_reads_no_more_of_a_larger_library(context, monkeypatch):
     monkeypatch.setattr(phrases, "_COUNTED", 50)
+    monkeypatch.setattr(phrases, "_BATCH", 20)
     choices = product((None, "seal", "cursive"), (None, 1, 2), (None, 7))
     questions = [("之", Filters(*one)) for one in choices] + [("乎者也", Filters())]
     grow(context, 1, 20)
     small = [work_done(context, *one) for one in questions]
+    assert len({one.id for one in find_text(context, "乎者也")}) == 20 * PAGE / 4
     grow(context, 21, 200)
     for question, before in zip(questions, small, strict=True):
         assert work_done(context, *question) <= 1.5 * before + PAGE / 4, question

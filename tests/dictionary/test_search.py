@@ -24,9 +24,9 @@ from tests.web.test_api import client_of, post
 
 GLYPHS = sample_images("standard")
 SHEET = """path,character,writer,work,style
-10.png,會於會稽山陰之蘭,王羲之,蘭亭序,standard
-2.png,永和九年歲在癸丑,王羲之,蘭亭序,standard
-book.tif,天地玄黄宇宙洪荒日月盈昃辰宿列张,赵孟頫,兰亭序,cursive
+10.png,會於會稽山陰之蘭,王羲之,蘭亭序,
+2.png,永和九年歲在癸丑,王羲之,蘭亭序,
+book.tif,天地玄黄宇宙洪荒日月盈昃辰宿列张,赵孟頫,兰亭序,
 """
 
 
@@ -59,7 +59,7 @@ def test_transcribed_text_is_found_in_any_form_and_across_breaks(context, cli, t
     assert found("日?盈") == [("日月盈", "book.tif", 2)]
     assert found("之蘭永和") == found("永和十年") == found("列张天") == []
     assert found("会", "--writer", "趙孟頫") == found("癸丑", "--style", "草書") == []
-    assert found("天", "--writer", "趙孟頫", "--style", "cursive") == [("天", "book.tif", 1)]
+    assert found("天", "--writer", "趙孟頫", "--style", "楷書") == [("天", "book.tif", 1)]
     assert (len(found("会", "--work", "蘭亭序")), found("会", "--work", "兰亭序")) == (2, [])
     assert found("会", "--top", 1) == found("会", "--skip", 1) == [("會", "10.png", 1)]
 

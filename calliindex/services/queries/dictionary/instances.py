@@ -43,7 +43,7 @@ def _meant(session: Session, kind: str, name: str) -> int:
     else:
         exact, alike = writer_named(name), select(WriterName.writer_id, WriterName.name)
     if found := session.scalar(select(exact)):
-        return found
+        return int(found)
     names = dict(session.execute(alike.filter_by(folded=fold(name))).all())
     if not names:
         raise UsageError(f'The library has no {kind} named "{shown_name(name)}".')

@@ -1,12 +1,12 @@
 """Stored characters in reading order, across lines, a book's pages and a work's images."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from calliindex.services.catalogue.gallery import in_reading_order
 from calliindex.store.models import Character, Page, Work
@@ -27,17 +27,36 @@ class Letter(NamedTuple):
     work_id: int | None
 
 
+_COLUMNS = [getattr(Character, name) for name in Letter._fields]
+
+
 class RunningText:
     """Main text runs on to main text and a colophon to a colophon, never into each other."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
+        self._near: dict[tuple[int, int], Letter] = {}
         self._letters = lru_cache(_KEPT)(self._read_letters)
         self._pages = lru_cache(_KEPT)(self._read_pages)
         self._images = lru_cache(_KEPT)(self._read_images)
 
+    def prefetch(self, character_ids: Sequence[int], before: int, after: int) -> None:
+        """Read the neighbours of those that come next, which spares reading most of their pages."""
+        anchor = aliased(Character)
+        offset = Character.position - anchor.position
+        query = select(anchor.id, offset, *_COLUMNS).join_from(
+            anchor, Character, Character.page_id == anchor.page_id
+        )
+        query = query.where(anchor.id.in_(character_ids), offset.between(-before, after))
+        rows = self._session.connection().execute(query.where(Character.is_present))
+        self._near = {(row[0], row[1]): Letter(*row[2:]) for row in rows}
+
     def around(self, page_id: int, character_id: int, before: int, after: int) -> list[Letter]:
         """A character with so many neighbours, or fewer where the text ends."""
+        places = [(character_id, offset) for offset in range(-before, after + 1)]
+        near = [self._near[place] for place in places if place in self._near]
+        if len(near) == len(places) and len({one.role for one in near}) == 1:
+            return near
         one = self._letters(page_id)[character_id]
         earlier = list(islice(self._beyond(page_id, one, -1), before))
         return [*reversed(earlier), one, *islice(self._beyond(page_id, one, 1), after)]
@@ -62,7 +81,7 @@ class RunningText:
                 yield from list(self._pages(image_id).items())[::step]
 
     def _read_letters(self, page_id: int) -> dict[int, Letter]:
-        query = select(*(getattr(Character, name) for name in Letter._fields))
+        query = select(*_COLUMNS)
         query = query.where(Character.page_id == page_id, Character.is_present)
         rows = self._session.connection().execute(query.order_by(Character.position, Character.id))
         return {row.id: Letter(*row) for row in rows}

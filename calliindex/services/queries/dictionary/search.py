@@ -1,7 +1,6 @@
 """Looking up a character or a phrase that is typed, or a character that is shown."""
 
 import hashlib
-from contextlib import closing
 from itertools import islice
 
 from sqlalchemy import select
@@ -46,8 +45,7 @@ def find_text(
             rows = session.execute(instances(str(keys[0]), filters).offset(skip).limit(top))
             matches = [Match(doubt, (id_,)) for doubt, id_, _ in rows]
         else:
-            with closing(find_phrase(session, keys, filters)) as found:
-                matches = list(islice(found, skip, end))
+            matches = list(islice(find_phrase(session, keys, filters), skip, end))
         return list(hits_of(session, matches))
 
 
