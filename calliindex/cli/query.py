@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from calliindex.cli import hands, query_text, query_writer
+from calliindex.cli import dictionary, hands, query_text, query_writer
 from calliindex.cli.inputs import Images, LayoutOption, expand
 from calliindex.cli.output import (
     AsJson,
@@ -151,6 +151,7 @@ def similar(
 app.command()(query_writer.writer)
 app.command()(hands.hands)
 app.command()(query_text.text)
+app.command()(dictionary.character)
 
 
 def _show(path: str, answer: "StyleAnswer", as_json: bool, with_parts: bool) -> None:

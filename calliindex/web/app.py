@@ -14,6 +14,7 @@ from calliindex.services.catalogue.tiles import Tiles
 from calliindex.services.context import Context
 from calliindex.web import (
     annotation_api,
+    dictionary_api,
     export_api,
     iiif_api,
     json_api,
@@ -48,6 +49,7 @@ def create_app(context: Context) -> FastAPI:
     app.include_router(text_api.router)
     app.include_router(iiif_api.router)
     app.include_router(export_api.router)
+    app.include_router(dictionary_api.router)
     app.include_router(monitoring.router)
     app.include_router(pages.router, include_in_schema=False)
     return app
