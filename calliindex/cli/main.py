@@ -9,6 +9,7 @@ import typer
 
 from calliindex.cli import (
     annotate,
+    annotate_import,
     benchmark,
     check,
     db,
@@ -65,6 +66,7 @@ app.command()(serve.serve)
 app.command()(servers.worker)
 app.command()(servers.beat)
 app.command()(servers.health)
+annotate.app.command("import")(annotate_import.import_)
 app.add_typer(query.app, name="query")
 app.add_typer(label.app, name="label")
 app.add_typer(annotate.app, name="annotate")

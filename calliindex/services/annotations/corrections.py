@@ -120,7 +120,8 @@ def undo(context: Context, change_id: int) -> str:
         if State.SUPERSEDED in states:
             raise ConflictError("The label has changed again since, so it was left as it is.")
         current.end(session, [row.id for row in rows], Ending.UNDONE)
-        current.settle(session, [image_id], [rows[0].page_id] if rows[0].page_id else None)
+        is_on_one_page = all(row.page_id for row in rows)
+        current.settle(session, [image_id], [rows[0].page_id] if is_on_one_page else None)
         return session.get_one(Image, image_id).sha256
 
 

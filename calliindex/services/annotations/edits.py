@@ -35,7 +35,7 @@ class Edit:
     """The characters or regions that there now are in place of those edited."""
 
 
-class _Act:
+class Act:
     """The annotations of one correction, on one image."""
 
     def __init__(self, session: Session, target: Target) -> None:
@@ -78,7 +78,7 @@ class _Act:
         return Target(page.image_id, page.id, **ids)
 
     def say(self, target: Target, values: Values) -> None:
-        said = self._said(target)
+        said = self.said(target)
         for name, value in values.items():
             if (
                 name == Field.BOX
@@ -98,8 +98,8 @@ class _Act:
         if target.is_boxed and values.get(Field.BOX, "") is not None:
             self.edit.targets.append(target_name(target.region_id, target.character_id))
 
-    def _said(self, target: Target) -> dict[str, Annotation]:
-        if self._rows:
+    def said(self, target: Target) -> dict[str, Annotation]:
+        if self._rows and target.page_id:
             return firmest(self._rows.annotations.get((target.region_id, target.character_id), ()))
         return firmest(current.live_annotations(self.session, [target.image_id])[target.image_id])
 
@@ -134,10 +134,10 @@ class _Act:
 
 
 @contextmanager
-def _acting(context: Context, target: Target) -> Iterator[_Act]:
+def acting(context: Context, target: Target) -> Iterator[Act]:
     with context.database.write() as session:
         queue.set_bulk(session, False)
-        yield _Act(session, target)
+        yield Act(session, target)
         session.flush()
         current.settle(session, [target.image_id], [target.page_id] if target.page_id else None)
 
@@ -146,8 +146,8 @@ def annotate(context: Context, targets: Sequence[Target], values: Values) -> Edi
     """Say the same of an image or a page, or of some characters or regions of one page."""
     if not values or not targets:
         raise UsageError("Give a target, and something to say of it.")
-    checked = [_checked(context, target, values) for target in targets]
-    with _acting(context, targets[0]) as act:
+    checked = [check_values(context, target, values) for target in targets]
+    with acting(context, targets[0]) as act:
         for target, own in zip(targets, checked, strict=True):
             if target.is_boxed or len(targets) > 1:
                 act.row_of(target)
@@ -158,15 +158,15 @@ def annotate(context: Context, targets: Sequence[Target], values: Values) -> Edi
 def add(context: Context, page: Target, box: Box, values: Values, is_region: bool = False) -> Edit:
     """Draw a character that was missed, or a region, which holds the characters that lie in it."""
     kind = replace(page, **{"region_id" if is_region else "character_id": -1})
-    checked = _checked(context, kind, {**values, Field.BOX: box_text(box)})
-    with _acting(context, page) as act:
+    checked = check_values(context, kind, {**values, Field.BOX: box_text(box)})
+    with acting(context, page) as act:
         act.say(act.draw(is_region), checked)
     return act.edit
 
 
 def delete(context: Context, targets: Sequence[Target]) -> Edit:
     """A region that the finder made takes its characters with it. One that was drawn does not."""
-    with _acting(context, _first(targets, 1)) as act:
+    with acting(context, _first(targets, 1)) as act:
         for target in dict.fromkeys(targets):
             act.row_of(target)
             act.say(target, {Field.BOX: None})
@@ -177,7 +177,7 @@ def split(context: Context, target: Target, boxes: Sequence[Box] = ()) -> Edit:
     """Into these boxes, or else into halves of its longer side. The first part keeps the id."""
     if len(boxes) == 1 or len(boxes) > _MOST_PARTS:
         raise UsageError(f"Give 2 to {_MOST_PARTS} boxes, or none for halves.")
-    with _acting(context, target) as act:
+    with acting(context, target) as act:
         row = act.row_of(target)
         first, *rest = boxes or _halves(act.box_of(target))
         said = act.rows.said_of(row)
@@ -197,7 +197,7 @@ def merge(context: Context, targets: Sequence[Target]) -> Edit:
     targets = list(dict.fromkeys(targets))
     if len({bool(target.region_id) for target in targets}) > 1:
         raise UsageError("Merge characters with characters, or regions with regions.")
-    with _acting(context, _first(targets, 2)) as act:
+    with acting(context, _first(targets, 2)) as act:
         act.say(targets[0], {Field.BOX: box_text(around(map(act.box_of, targets)))})
         for target in targets[1:]:
             act.say(target, {Field.BOX: None})
@@ -217,7 +217,7 @@ def _halves(box: Box) -> list[Box]:
     return [(x, y, width // 2, height), (x + width // 2, y, width - width // 2, height)]
 
 
-def _checked(context: Context, target: Target, values: Values) -> Values:
+def check_values(context: Context, target: Target, values: Values) -> Values:
     allowed = [Field.STYLE, Field.WRITER, Field.TEXT, *([Field.BOX, Field.ROLE] * target.is_boxed)]
     allowed += [Field.WORK, DATE] * (target.page_id is None)  # type: ignore[list-item]
     for name in values.keys() - set(allowed):

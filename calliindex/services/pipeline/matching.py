@@ -49,7 +49,7 @@ def store_segmentation(session: Session, rows: PageRows, found: Segmentation) ->
 
 def _regions(session: Session, rows: PageRows, found: Sequence[containers.Region]) -> list[Region]:
     old = [one for one in rows.regions if one.found_box]
-    pairs = _pair([one.box for one in found], [parse_box(str(one.found_box)) for one in old])
+    pairs = pair_boxes([one.box for one in found], [parse_box(str(one.found_box)) for one in old])
     regions = []
     for position, one in enumerate(found):
         row = old[pairs[position]] if position in pairs else Region(page_id=rows.page.id)
@@ -76,7 +76,7 @@ def _lines(rows: PageRows, regions: list[tuple[Region, containers.Region]]) -> l
         for row, region in regions
         for line in region.lines
     ]
-    pairs = _pair([box for _, box in found], [parse_box(line.box) for line in rows.lines])
+    pairs = pair_boxes([box for _, box in found], [parse_box(line.box) for line in rows.lines])
     lines = []
     for position, (region, box) in enumerate(found):
         line = rows.lines[pairs[position]] if position in pairs else Line(page_id=rows.page.id)
@@ -102,7 +102,7 @@ def _characters(
             (covered[0], found[covered[0]][2]) if covered else (None, None)
         )
     free = [position for position in range(len(found)) if position not in taken]
-    pairs = _pair([boxes[at] for at in free], [parse_box(str(one.found_box)) for one in loose])
+    pairs = pair_boxes([boxes[at] for at in free], [parse_box(str(one.found_box)) for one in loose])
     for place, position in enumerate(free):
         one = loose[pairs[place]] if place in pairs else rows.add_character(session)
         box, one.found_role, one.line = found[position]
@@ -121,7 +121,7 @@ def coinciding(new: Sequence[Box], old: Sequence[Box]) -> NDArray[np.bool_]:
     return found
 
 
-def _pair(new: Sequence[Box], old: Sequence[Box]) -> dict[int, int]:
+def pair_boxes(new: Sequence[Box], old: Sequence[Box]) -> dict[int, int]:
     """For new boxes, the old box that each continues. The closest fits are paired first."""
     pairs: dict[int, int] = {}
     used: set[int] = set()
