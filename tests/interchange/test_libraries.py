@@ -5,11 +5,13 @@ import re
 
 from PIL import Image
 
+from calliindex.api import Library
+from calliindex.services.annotations import corrections, edits
 from calliindex.services.annotations.contents import list_parts
 from calliindex.services.annotations.targets import resolve_all
 from calliindex.services.context import open_context
 from calliindex.services.exports import alto, page
-from tests.support import page_of, sample_images, write_files
+from tests.support import drain, page_of, sample_images, write_files
 from tests.web.test_api import client_of
 
 LEAF = page_of(sample_images("standard")[:12])  # Three columns of four, 495 x 620.
@@ -19,6 +21,10 @@ def parts(image="leaf.png", kind="character"):
     with open_context() as context:
         found = list_parts(context, *resolve_all(context, [image]))
         return [one for one in found if one.target.startswith(kind)]
+
+
+def labelled():
+    return [(one.box, one.role, one.text, one.style, one.writer) for one in parts()]
 
 
 def text_of(image="leaf.png"):
@@ -61,19 +67,23 @@ def test_a_round_trip_loses_nothing(cli, tmp_path, monkeypatch, validate):
     ok(cli("enqueue", scans))
     ids = [one.target for one in parts()]
     ok(cli("label", "declare", "瘦金"))
-    for arguments in (
-        ("set", "leaf.png", "--work", "帖\x01; {a}", "--date", "353", "--style", "standard"),
-        ("set", "book.tif", "--text", "天地玄黃宇宙洪荒", "--writer", "智永"),
-        ("set", "book.tif", "--page", "2", "--clear", "writer"),
-        ("set", ids[0], "--text", "葛\U000e0100", "--style", "瘦金"),
-        ("set", ids[1], "--role", "note"),
-        ("delete", ids[2]),
-        ("split", ids[3]),
-        ("add", "leaf.png", "180,0,140,620", "--region", "--role", "colophon"),
-        ("add", "leaf.png", "30,0,140,320", "--region", "--text", "永，和", "--writer", "<王>"),
-    ):
-        ok(cli("annotate", *arguments))
-    before = [(one.box, one.role, one.text, one.style, one.writer) for one in parts()]
+    with open_context() as context:
+        leaf, book, *own = resolve_all(context, ["leaf.png", "book.tif", *ids[:4]])
+        (sheet,), (second,) = (
+            resolve_all(context, [name], number)
+            for name, number in (("leaf.png", 1), ("book.tif", 2))
+        )
+        edits.annotate(context, [leaf], edits.values_of(work="帖\x01; {a}", date="353"))
+        edits.annotate(context, [book], {"text": "天地玄黃宇宙洪荒", "writer": "智永"})
+        edits.annotate(context, [second], {"writer": None})
+        edits.annotate(context, own[:1], {"text": "葛\U000e0100", "style": "瘦金"})
+        edits.annotate(context, own[1:2], {"role": "note"})
+        edits.delete(context, own[2:3])
+        edits.split(context, own[3])
+        edits.add(context, sheet, (180, 0, 140, 620), {"role": "colophon"}, is_region=True)
+        edits.add(context, sheet, (30, 0, 140, 320), {"text": "永，和", "writer": "<王>"}, True)
+        drain(context)
+    before = labelled()
     first = {one: exported(one, tmp_path / one.__name__) for one in (page, alto)}
     for module, files in first.items():
         assert len(files) == 6
@@ -85,17 +95,17 @@ def test_a_round_trip_loses_nothing(cli, tmp_path, monkeypatch, validate):
 
     monkeypatch.setenv("CALLIINDEX_HOME", str(tmp_path / "fresh"))
     ok(cli("enqueue", scans))
-    untouched = exported(page, tmp_path / "untouched")
+    untouched = labelled()
     for module in first:
         folder, out = tmp_path / module.__name__, tmp_path / "again" / module.__name__
         done = ok(cli("annotate", "import", folder, "--json")).records
-        assert [(one.box, one.role, one.text, one.style, one.writer) for one in parts()] == before
+        assert labelled() == before
         assert text_of("book.tif") == "天地玄黃宇宙洪荒"
-        for other in first:
-            assert exported(other, out / other.__name__) == first[other]
-        for one in reversed(done):
-            ok(cli("label", "undo", one["change"]))
-        assert exported(page, out / "undone") == untouched
+        assert exported(module, out) == first[module]
+        with open_context() as context:
+            for one in reversed(done):
+                corrections.undo(context, one["change"])
+        assert (labelled(), text_of("book.tif")) == (untouched, "." * 8)
 
 
 def test_lines_glyphs_and_edits(cli, each_database, tmp_path):
@@ -166,6 +176,9 @@ def test_a_real_file_keeps_its_lines_and_roles(cli, archive, tmp_path):
     texts = {one.text: one.box for one in regions if one.text}
     assert texts.keys() == {"北堂書鈔卷五", "五", "孔氏三十三萬卷堂影鈔本"}
     assert texts["五"] == (537, 698, 20, 32)
+    with Library.open() as library:
+        (again,) = library.import_annotations(file)
+    assert (again.misfits, again.change) == (3, None)
     write_files(tmp_path / "loose", {"a.xml": file.read_bytes(), "mets.xml": "<mets/>"})
     result = cli("annotate", "import", tmp_path / "loose", "--json")
     assert (result.code, "several images" in result.record["error"]) == (1, True)

@@ -11,7 +11,7 @@ from PIL import ExifTags
 from sqlalchemy import select
 
 from calliindex.errors import BadInputError
-from calliindex.imaging.decode import Pixels
+from calliindex.imaging.encode import to_png
 from calliindex.interchange.layout import Document, Mark
 from calliindex.services.annotations.page_rows import load_pages
 from calliindex.services.context import Context
@@ -52,7 +52,7 @@ def export_pages(
                 if not (page.found_by or document.blocks):
                     raise BadInputError("it has not been described; see `calliindex status`")
                 original = None if is_book else _plain_original(context, sha256, page)
-                picture, suffix = original or (_png(fitted(decode(), page)), ".png")
+                picture, suffix = original or (to_png(fitted(decode(), page)), ".png")
             except BadInputError as error:
                 where = f"{path}, page {page.number}" if is_book else path
                 exported.failures.append((where, str(error)))
@@ -78,9 +78,3 @@ def _plain_original(context: Context, sha256: str, page: Page) -> tuple[bytes, s
     except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError):
         return None
     return (data, suffix) if fits and suffix else None
-
-
-def _png(pixels: Pixels) -> bytes:
-    file = io.BytesIO()
-    PIL.Image.fromarray(pixels).save(file, "PNG", compress_level=3)
-    return file.getvalue()
