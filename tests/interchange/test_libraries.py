@@ -4,6 +4,7 @@ import io
 import re
 
 from PIL import Image
+from sqlalchemy import select
 
 from calliindex.api import Library
 from calliindex.services.annotations import corrections, edits
@@ -11,6 +12,7 @@ from calliindex.services.annotations.contents import list_parts
 from calliindex.services.annotations.targets import resolve_all
 from calliindex.services.context import open_context
 from calliindex.services.exports import alto, page
+from calliindex.store.models import Character
 from tests.support import drain, page_of, sample_images, write_files
 from tests.web.test_api import client_of
 
@@ -73,15 +75,29 @@ def test_a_round_trip_loses_nothing(cli, tmp_path, monkeypatch, validate):
             resolve_all(context, [name], number)
             for name, number in (("leaf.png", 1), ("book.tif", 2))
         )
+        with context.database.read() as session:  # A text must agree with its page to be put on it.
+            ordered = select(Character).order_by(Character.page, Character.position)
+            on_leaf, in_book = (
+                "".join(
+                    one.reading or "永" for one in session.scalars(ordered.filter_by(image_id=id_))
+                )
+                for id_ in (leaf.image_id, book.image_id)
+            )
         edits.annotate(context, [leaf], edits.values_of(work="帖\x01; {a}", date="353"))
-        edits.annotate(context, [book], {"text": "天地玄黃宇宙洪荒", "writer": "智永"})
+        edits.annotate(context, [book], {"text": in_book, "writer": "智永"})
         edits.annotate(context, [second], {"writer": None})
         edits.annotate(context, own[:1], {"text": "葛\U000e0100", "style": "瘦金"})
         edits.annotate(context, own[1:2], {"role": "note"})
         edits.delete(context, own[2:3])
         edits.split(context, own[3])
         edits.add(context, sheet, (180, 0, 140, 620), {"role": "colophon"}, is_region=True)
-        edits.add(context, sheet, (30, 0, 140, 320), {"text": "永，和", "writer": "<王>"}, True)
+        edits.add(
+            context,
+            sheet,
+            (30, 0, 140, 320),
+            {"text": "，".join(on_leaf[8:10]), "writer": "<王>"},
+            True,
+        )
         drain(context)
     before = labelled()
     first = {one: exported(one, tmp_path / one.__name__) for one in (page, alto)}
@@ -100,7 +116,7 @@ def test_a_round_trip_loses_nothing(cli, tmp_path, monkeypatch, validate):
         folder, out = tmp_path / module.__name__, tmp_path / "again" / module.__name__
         done = ok(cli("annotate", "import", folder, "--json")).records
         assert labelled() == before
-        assert text_of("book.tif") == "天地玄黃宇宙洪荒"
+        assert text_of("book.tif") == in_book
         assert exported(module, out) == first[module]
         with open_context() as context:
             for one in reversed(done):
