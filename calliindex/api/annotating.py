@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
-from calliindex.api.arguments import Input, count
+from calliindex.api.arguments import Input, Name, as_path, count
 from calliindex.api.base import Base
 from calliindex.containers import Box, box_text
 from calliindex.services.annotations import corrections, edits
 from calliindex.services.annotations.corrections import Change
 from calliindex.services.annotations.edits import Edit
+from calliindex.services.annotations.imported_page import Imported
+from calliindex.services.annotations.importing import import_files
 from calliindex.services.catalogue.sums import Part, list_parts
 
 
@@ -45,6 +47,19 @@ class Annotating(Base):
 
     def merge(self, *targets: str) -> Edit:
         return self._edit(edits.merge, self._targets(targets))
+
+    def import_annotations(
+        self,
+        *files: Name,
+        image: Input | None = None,
+        page: int | None = None,
+        checked: bool = False,
+    ) -> list[Imported]:
+        """From PAGE or ALTO files, or folders of them. One that fails has an `error`."""
+        paths, name = list(map(as_path, files)), None if image is None else self._name(image)
+        return self._bulk_edit(
+            lambda context: list(import_files(context, paths, name, page, checked))
+        )
 
     def history(self, image: Input | None = None, *, top: int = 50) -> list[Change]:
         image_id = None if image is None else self._targets([image])[0].image_id

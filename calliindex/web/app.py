@@ -17,6 +17,7 @@ from calliindex.web import (
     dictionary_api,
     export_api,
     iiif_api,
+    import_api,
     json_api,
     monitoring,
     pages,
@@ -45,6 +46,7 @@ def create_app(context: Context) -> FastAPI:
     app.add_middleware(Guard, settings=context.settings)
     app.include_router(json_api.router)
     app.include_router(annotation_api.router)
+    app.include_router(import_api.router)
     app.include_router(writer_api.router)
     app.include_router(text_api.router)
     app.include_router(iiif_api.router)
