@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import IO, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ class Language:
     """The log of how much oftener each pair occurs than it would by chance."""
 
     @classmethod
-    def load(cls, file: Path | BinaryIO) -> Self:
+    def load(cls, file: Path | IO[bytes]) -> Self:
         with np.load(file) as arrays:
             return cls(**arrays)
 

@@ -5,6 +5,7 @@ import zipfile
 import numpy as np
 from sqlalchemy import select
 
+from calliindex.api import Library
 from calliindex.benchmarks import sheets
 from calliindex.benchmarks.text import peer
 from calliindex.benchmarks.text.run import benchmark_text
@@ -39,6 +40,10 @@ def test_stored_characters_are_read_and_keep_what_people_typed(each_database, cl
     assert "".join(one.reading for one in stored) == TEXT
     assert [one.text for one in stored if one.text] == ["氷"]
     assert min(one.reading_confidence for one in stored) > 0.5
+    with Library.open() as library:
+        assert library.text(STANDARD[0]).text == "意\n"
+        assert [one.origin for one in library.characters("冰")] == ["transcribed"]
+        assert [one.text for one in library.characters_like(STANDARD[1])] == ["初"]
 
 
 def test_a_transcribed_character_teaches_a_reading(cli, tmp_path):

@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         checkpoint.load(reader, options.start)
         lesson.read_the_unread()
     else:
-        rows = numbered(np.array([fold(one) for one in forms]), known)
+        rows = torch.tensor(numbered(np.array([fold(one) for one in forms]), known))
         reader.alphabet.data[rows >= 0] = glyph.alphabet.data[rows[rows >= 0]].to(loop.device())
         lesson.imprint()
     validation = glyphs.where((glyphs.split == "validation") & (glyphs.character != ""))

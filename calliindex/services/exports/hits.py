@@ -3,22 +3,22 @@
 import io
 import zipfile
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from pathlib import Path
 
-import PIL.Image
+import numpy as np
 from sqlalchemy import select
 
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.drawing import Tile, contact_sheet
-from calliindex.imaging.turning import turned
-from calliindex.services.catalogue.pictures import cut_out, page_pixels
+from calliindex.imaging.encode import to_png
+from calliindex.services.annotations.targets import Target
 from calliindex.services.context import Context
+from calliindex.services.exports.cutouts import cut_crops
 from calliindex.services.exports.folder import new_folder
 from calliindex.services.queries.dictionary.hits import CharacterHit, HitCharacter
-from calliindex.store.models import Image, Page
+from calliindex.store.models import Character
 from calliindex.store.sql import chunked
-from calliindex.vocabulary import style_order
+from calliindex.vocabulary import style_order, target_name
 
 _COLUMNS, _ROWS = 8, 6
 
@@ -45,34 +45,26 @@ def _files(context: Context, hits: Sequence[CharacterHit]) -> Iterator[tuple[str
         for place, one in enumerate(hit.characters, 1)
     ]
     for number, some in enumerate(chunked(named, _COLUMNS * _ROWS), 1):
-        crops, tiles = dict(_crops(context, [one for *_, one in some])), []
+        crops, tiles = _crops(context, [one for *_, one in some]), []
         for name, hit, one in some:
             if one.id in crops:  # Unless its image has been removed since the search.
-                yield f"{name}-{one.id}.png", _png(PIL.Image.fromarray(crops[one.id]))
+                yield f"{name}-{one.id}.png", to_png(crops[one.id])
                 about = hit.origin if hit.origin == "transcribed" else f"read {hit.confidence:.2f}"
                 tiles.append(Tile(crops[one.id], f"{name}  {about}", hit.style))
         if tiles:
             legend = sorted({one.style for one in tiles if one.style}, key=style_order)
             sheet = contact_sheet(list(chunked(tiles, _COLUMNS)), legend)
-            yield "contact-sheet" + (f"-{number}" if number > 1 else "") + ".png", _png(sheet)
+            yield (
+                "contact-sheet" + (f"-{number}" if number > 1 else "") + ".png",
+                to_png(np.asarray(sheet)),
+            )
 
 
-def _crops(context: Context, characters: Sequence[HitCharacter]) -> Iterator[tuple[int, Pixels]]:
-    """Upright, by id. Each page is decoded once."""
-
-    def page_of(one: HitCharacter) -> tuple[str, int]:
-        return one.image, one.page
-
-    for (sha256, number), own in groupby(sorted(characters, key=page_of), page_of):
-        query = select(Page).filter_by(number=number).join(Image).filter_by(sha256=sha256)
-        with context.database.read() as session:
-            page = session.scalar(query)
-            found = page_pixels(session, page.image_id, number) if page else None
-        if page and found:
-            yield from ((one.id, turned(cut_out(*found, one.box), page.turn)) for one in own)
-
-
-def _png(picture: PIL.Image.Image) -> bytes:
-    file = io.BytesIO()
-    picture.save(file, "PNG")
-    return file.getvalue()
+def _crops(context: Context, characters: Sequence[HitCharacter]) -> dict[int, Pixels]:
+    """Upright and at full resolution, by id."""
+    ids = [one.id for one in characters]
+    with context.database.read() as session:
+        places = select(Character.image_id, Character.page_id, Character.id)
+        rows = session.execute(places.where(Character.id.in_(ids))).all()
+    cut = cut_crops(context, [Target(image, page, character_id=id_) for image, page, id_ in rows])
+    return {id_: cut[name].pixels for id_ in ids if (name := target_name(None, id_)) in cut}
