@@ -46,7 +46,7 @@ def delivery(folder, numbers):
 
 
 def _values(model):
-    return [column for column in model.__table__.c if not column.name.endswith("id")]
+    return [column for column in model.__table__.c if not column.name.endswith(("id", "enrolment"))]
 
 
 def contents(context, jobs=True):

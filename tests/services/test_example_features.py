@@ -82,7 +82,9 @@ def test_an_unlabelled_ingest_only_encodes_and_writes_each_character_once(contex
     event.listen(context.database.engine, "before_cursor_execute", lambda *a: written.append(a[2]))
     drain(with_settings(context, workers=1))
     assert sum(one.startswith("INSERT INTO characters") for one in written) == 1
-    assert not any(one.startswith(("UPDATE characters", "UPDATE labels")) for one in written)
+    # The dictionary is indexed by style, which is predicted afterwards.
+    (update,) = (one for one in written if one.startswith(("UPDATE characters", "UPDATE labels")))
+    assert update.startswith("UPDATE characters SET current_style=")
     assert_library_has(context, {})
 
 

@@ -110,7 +110,7 @@ def test_the_version_of_the_embeddings_follows_the_weights(monkeypatch):
     shipped, before = manifest.hashes(), models.embedding_version()
     for name in shipped:
         monkeypatch.setattr(manifest, "hashes", (shipped | {name: "0" * 64}).copy)
-        assert (models.embedding_version() == before) == (name == "finder")
+        assert (models.embedding_version() == before) == (name in ("finder", "hand"))
 
 
 def test_a_new_encoder_is_never_compared_with_the_old(filled, monkeypatch):

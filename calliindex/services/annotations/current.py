@@ -74,13 +74,14 @@ def settle(
                     chosen.update(page.id for page in own)
             wholes[label.image_id] = Whole(said, len(own) > 1, has_moved, is_cut, counts)
         for chunk in load_pages(session, [id_ for id_ in everything if id_ in chosen]):
-            store_readings(session, [rows for rows in chunk if rows.page.id in stale.pages])
+            changed = [rows for rows in chunk if rows.page.id in stale.pages]
+            store_readings(session, [rows for rows in changed if rows.page.id not in stale.read])
             cover(session, chunk, wholes, stale)
             set_search_keys(chunk, labels)
             _embed(session, [rows for rows in chunk if rows.page.id in stale.pages])
             session.flush()
-        changed = {id_ for id_, own in pages.items() if any(page.id in stale.pages for page in own)}
-        stale.works.update(one.work_id for one in labels if one.work_id and one.image_id in changed)
+        altered = {id_ for id_, own in pages.items() if any(page.id in stale.pages for page in own)}
+        stale.works.update(one.work_id for one in labels if one.work_id and one.image_id in altered)
         session.flush()
     stale.queue(session)
 

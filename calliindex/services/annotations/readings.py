@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 def store_readings(session: Session, pages: Sequence[PageRows]) -> None:
     ids = [one.id for rows in pages for one in rows.characters if one.is_present]
-    stored = features.read(session, embedding_version(), ids)
+    set_readings(pages, features.read(session, embedding_version(), ids))
+
+
+def set_readings(pages: Sequence[PageRows], stored: Mapping[int, bytes]) -> None:
     for rows in pages:
         found = dict(page_readings(rows, stored))
         for one in rows.characters:

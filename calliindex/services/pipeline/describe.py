@@ -14,6 +14,8 @@ from calliindex.imaging.preview import make_preview
 from calliindex.services.annotations import current
 from calliindex.services.annotations.arranging import arrange
 from calliindex.services.annotations.page_rows import PageRows, Row, load_pages
+from calliindex.services.annotations.readings import set_readings
+from calliindex.services.annotations.search_keys import set_search_keys
 from calliindex.services.context import Context
 from calliindex.services.pipeline import books, continuity, outputs
 from calliindex.services.pipeline.budget import within_budget
@@ -213,12 +215,24 @@ def store_pages(session: Session, described: Mapping[int, Described], settings: 
             made = described[rows.page.id].features.get(one.box, {})
             new = _note_features(rows.page, one, held[one.id], made, model_ids, settings, stale)
             new_rows |= {(one.id, model_ids[name]): data for name, data in new.items()}
+        _read_before_writing(chunk, new_rows, model_ids[embedding_version()], stale)
         session.flush()
         features.put(session, new_rows)
         continuity.store_samples(
             session, {c: described[c.page_id].features.get(c.box) for _, c in present}, stale
         )
     return stale
+
+
+def _read_before_writing(
+    pages: Sequence[PageRows], rows: Mapping[tuple[int, int], bytes], encoder: int, stale: Stale
+) -> None:
+    """So that a new character is inserted with its reading, and need not be updated."""
+    new = {id_: data for (id_, model), data in rows.items() if model == encoder}
+    fresh = [one for one in pages if all(c.id in new for c in one.characters if c.is_present)]
+    set_readings(fresh, new)
+    set_search_keys(fresh, ())
+    stale.read.update(one.page.id for one in fresh)
 
 
 def _store_found(session: Session, rows: PageRows, described: Described, stale: Stale) -> None:

@@ -32,6 +32,8 @@ class Stale:
     """Images whose main text has gained or lost characters, or whose page has been cut."""
     pages: set[int] = field(default_factory=set)
     """Those whose main text has changed, and with it their embedding."""
+    read: set[int] = field(default_factory=set)
+    """Those of them that have been read since."""
     works: set[int] = field(default_factory=set)
     characters: set[int] = field(default_factory=set)
     asides: set[int] = field(default_factory=set)
@@ -78,6 +80,7 @@ class Stale:
     def _redrawn(self, one: Character) -> None:
         self.characters.add(one.id)
         self.pages.add(one.page_id)
+        self.read.discard(one.page_id)
         self.predictions.add(one.image_id)
 
     def restyled(self, one: Character) -> None:
