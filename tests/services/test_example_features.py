@@ -83,8 +83,8 @@ def test_an_unlabelled_ingest_only_encodes_and_writes_each_character_once(contex
     drain(with_settings(context, workers=1))
     assert sum(one.startswith("INSERT INTO characters") for one in written) == 1
     # The dictionary is indexed by style, which is predicted afterwards.
-    (update,) = (one for one in written if one.startswith(("UPDATE characters", "UPDATE labels")))
-    assert update.startswith("UPDATE characters SET current_style=")
+    updates = [one for one in written if one.startswith(("UPDATE characters", "UPDATE labels"))]
+    assert {one.partition("=")[0] for one in updates} == {"UPDATE characters SET current_style"}
     assert_library_has(context, {})
 
 

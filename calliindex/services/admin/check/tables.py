@@ -11,6 +11,7 @@ from calliindex.services.annotations import current
 from calliindex.services.context import Context
 from calliindex.services.pipeline.models import (
     HAND,
+    TRAITS,
     embedding_version,
     feature_version,
     glyph_model,
@@ -98,7 +99,8 @@ def missing_samples(context: Context) -> Iterator[Fault]:
     written = exists().where(Character.page_id == Page.id, Character.writer_id.is_not(None))
     query = _PAGES.where(
         written,
-        ~written.where(by_model(HAND)),
+        ~written.where(by_model(HAND))
+        | (Page.encoded_by == feature_version(context.settings)) & ~written.where(by_model(TRAITS)),
         ~queue.has_job(JobKind.ENROL, Page.id),  # A failed one: the page has no writing.
     )
     return _each(context, query, "image", "it has a writer but is not enrolled", _enrol_again)
