@@ -34,7 +34,8 @@ def test_a_page_is_read_by_lines_and_a_bad_file_fails_alone(cli, tmp_path):
 
 def test_stored_characters_are_read_and_keep_what_people_typed(each_database, cli, tmp_path):
     cli("enqueue", write_files(tmp_path / "in", {"page.png": page_of(STANDARD[:8])}))
-    cli("annotate", "set", "character:3", "--text", "氷")
+    (hit,) = cli("query", "character", "水", "--json").records
+    cli("annotate", "set", f"character:{hit['id']}", "--text", "氷")
     with open_context() as context, context.database.read() as session:
         stored = session.scalars(select(Character).order_by(Character.position)).all()
     assert "".join(one.reading for one in stored) == TEXT

@@ -13,7 +13,7 @@ def test_the_weights_are_those_of_the_manifest_and_within_25_megabytes():
     files = {f.name: f.read_bytes() for f in manifest.WEIGHTS.iterdir() if f.name.endswith(".onnx")}
     found = {name[:-5]: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     assert found == manifest.hashes()
-    assert found.keys() == {"finder", "glyph", "ink"}
+    assert found.keys() == {"finder", "glyph", "hand", "ink"}
     assert sum(map(len, files.values())) <= 25_000_000
 
 

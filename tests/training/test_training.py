@@ -140,7 +140,7 @@ def test_the_hand_network_and_its_populations_are_fitted_from_sheets(pens, tmp_p
     network = runtime.Network((out / "hand.onnx").read_bytes())
     [traits] = network.run(8, inks=hand.prepared(inks)[0])
     assert traits.shape == (len(inks), hand.SIZE - 1)
-    first, second = traits[:, hand.PEN].reshape(6, 2, 10, -1).mean(axis=2).swapaxes(0, 1)
+    first, second = traits[:, hand.BRUSH].reshape(6, 2, 10, -1).mean(axis=2).swapaxes(0, 1)
     assert (first @ second.T).argmax(axis=1).tolist() == list(range(6))
 
 
