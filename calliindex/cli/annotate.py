@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from calliindex.cli.enqueue import updating
-from calliindex.cli.output import AsJson, Wait, print_json, print_line, print_records
+from calliindex.cli.output import AsJson, Wait, print_json, print_line, print_records, say
+from calliindex.cli.transcribe import transcribe
 
 if TYPE_CHECKING:
     from calliindex.services.annotations.edits import Edit
@@ -65,12 +66,17 @@ def set_(
     as_json: AsJson = False,
 ) -> None:
     """Label something, or move its box."""
-    from calliindex.services.annotations import edits
+    from calliindex.services.annotations import edits, transcribing
 
     given = {"style": style, "writer": writer, "text": text, "role": role, "box": box}
     values = edits.values_of(clear or (), **given, work=work, date=date)
     with _editing(targets, page, wait) as (context, found):
         _show(edits.annotate(context, found, values), as_json)
+        for number, misfit in transcribing.misfits(context, found[0]).items() if text else ():
+            say(f"page {number}: {misfit}")
+
+
+app.command()(transcribe)
 
 
 @app.command()

@@ -11,7 +11,14 @@ from fastapi import FastAPI
 from calliindex.jobs.background import BackgroundJobs
 from calliindex.jobs.refresher import IndexRefresher
 from calliindex.services.context import Context
-from calliindex.web import annotation_api, json_api, monitoring, pages, writer_api
+from calliindex.web import (
+    annotation_api,
+    json_api,
+    monitoring,
+    pages,
+    transcription_api,
+    writer_api,
+)
 from calliindex.web.failures import handle_failures
 from calliindex.web.guard import Guard
 
@@ -33,6 +40,7 @@ def create_app(context: Context) -> FastAPI:
     app.add_middleware(Guard, settings=context.settings)
     app.include_router(json_api.router)
     app.include_router(annotation_api.router)
+    app.include_router(transcription_api.router)
     app.include_router(writer_api.router)
     app.include_router(monitoring.router)
     app.include_router(pages.router, include_in_schema=False)

@@ -11,12 +11,13 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from calliindex.containers import CROP_UP_TO
+from calliindex.services.annotations.aligning import Fit, Glyph, fit
 from calliindex.services.annotations.page_rows import PageRows
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.staleness import Stale
 from calliindex.store import features
 from calliindex.store.models import Annotation, Character, Feature, Model, Origin
-from calliindex.transcription import layout_for, miscount, name_characters
+from calliindex.transcription import layout_for
 from calliindex.vocabulary import STYLES, Field, StyleMethod
 
 _FIRM = 0.7
@@ -34,8 +35,8 @@ class Whole:
     has_more_pages: bool
     is_in_another_work: bool
     is_cut_throughout: bool
-    counts: Mapping[int, int]
-    """The main characters by page number, for a book that has one text."""
+    fit: Fit
+    """Of a book's one text, on all its pages."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def cover(
                 styles |= dict.fromkeys(scope.members, (label, scope.is_alone))
             if writer := scope.said.get(Field.WRITER):
                 writers |= dict.fromkeys(scope.members, writer.writer_id)
-        _set_hands(rows, writers, *_texts(rows, whole, scopes), stale)
+        _set_hands(rows, writers, *_texts(session, rows, whole, scopes), stale)
         text = rows.said_of(rows.page).get(Field.TEXT) or whole.said.get(Field.TEXT)
         if (layout := layout_for(text.value if text else None)) != rows.page.layout:
             rows.page.layout = layout.value
@@ -130,24 +131,23 @@ def _scopes(rows: PageRows, whole: Whole) -> list[_Scope]:
 
 
 def _texts(
-    rows: PageRows, whole: Whole, scopes: Sequence[_Scope]
+    session: Session, rows: PageRows, whole: Whole, scopes: Sequence[_Scope]
 ) -> tuple[dict[Character, str | None], str | None]:
-    """Each character's text, and the first transcription that does not fit its characters."""
+    """Each character's text, and the first transcription that disagrees with its characters."""
     texts: dict[Character, str | None] = dict.fromkeys(rows.characters)
-    misfit = None
+    misfit, number = None, rows.page.number
     for scope in scopes:
         if Field.TEXT not in scope.said or (scope is scopes[0] and not whole.is_cut_throughout):
             continue
-        text, before, count = scope.said[Field.TEXT].value, 0, len(scope.members)
         if scope is scopes[0] and whole.has_more_pages:
-            before = sum(n for number, n in whole.counts.items() if number < rows.page.number)
-            count = sum(whole.counts.values())
-        names = name_characters(text, count)
+            found = whole.fit
+        else:
+            glyphs = [Glyph(one.id, number, one.text, one.reading) for one in scope.members]
+            found = fit(session, scope.said[Field.TEXT].value, glyphs, number)
         if scope is scopes[1]:
             misfit = None  # The page's own text takes the place of the image's.
-        if names is None and not before:
-            misfit = misfit or miscount(str(text), count)
-        texts |= dict(zip(scope.members, (names or [None] * count)[before:], strict=False))
+        misfit = misfit or found.misfits.get(number)
+        texts |= {one: found.names.get(one.id) for one in scope.members}
     return texts, misfit
 
 

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import func, select, update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from calliindex.services.annotations.aligning import Fit, fit, stored_glyphs
 from calliindex.services.annotations.arranging import arrange
 from calliindex.services.annotations.covering import Whole, cover
 from calliindex.services.annotations.page_rows import PageRows, firmest, load_pages
@@ -55,9 +56,9 @@ def settle(
     stale = stale or Stale()
     for ids in chunked(sorted(image_ids)):
         labels, annotations = lock_labels(session, ids), live_annotations(session, ids)
-        listed = select(Page.image_id, Page.id, Page.found_by).where(Page.image_id.in_(ids))
+        listed = select(Page.image_id, Page.id, Page.number, Page.found_by, Page.misfit)
         pages = defaultdict(list)
-        for page in session.execute(listed):
+        for page in session.execute(listed.where(Page.image_id.in_(ids))):
             pages[page.image_id].append(page)
         everything = [page.id for own in pages.values() for page in own]
         chosen = set(everything if only_pages is None else only_pages)
@@ -66,12 +67,17 @@ def settle(
         for label in labels:
             own, said = pages[label.image_id], firmest(annotations[label.image_id])
             has_moved = _derive(label, said, [page.id for page in own], stale)
-            is_cut, counts = all(page.found_by for page in own), {}
+            is_cut, found = all(page.found_by for page in own), Fit()
             if label.character and is_cut and len(own) > 1:
-                counts = _count_main(session, label.image_id)
-                if label.image_id in stale.recounted:  # One more character shifts all the rest.
-                    chosen.update(page.id for page in own)
-            wholes[label.image_id] = Whole(said, len(own) > 1, has_moved, is_cut, counts)
+                found, renamed = _fit_book(session, label)
+                chosen.update(  # A change to one page can move the text on others.
+                    page.id
+                    for page in own
+                    if page.number in renamed
+                    or page.misfit != found.misfits.get(page.number)
+                    or label.image_id in stale.recounted
+                )
+            wholes[label.image_id] = Whole(said, len(own) > 1, has_moved, is_cut, found)
         for chunk in load_pages(session, [id_ for id_ in everything if id_ in chosen]):
             store_readings(session, [rows for rows in chunk if rows.page.id in stale.pages])
             cover(session, chunk, wholes, stale)
@@ -119,9 +125,11 @@ def _derive(label: Label, said: dict[str, Annotation], page_ids: list[int], stal
     return has_moved
 
 
-def _count_main(session: Session, image_id: int) -> dict[int, int]:
-    counts = select(Character.page, func.count()).filter_by(image_id=image_id, is_main=True)
-    return dict(session.execute(counts.group_by(Character.page)).all())
+def _fit_book(session: Session, label: Label) -> tuple[Fit, set[int]]:
+    """Also the numbers of the pages whose characters have other texts now."""
+    main = stored_glyphs(session, Character.image_id == label.image_id, Character.is_main.is_(True))
+    found = fit(session, label.character, main)
+    return found, {one.page for one in main if one.text != found.names.get(one.id)}
 
 
 def _embed(session: Session, pages: Sequence[PageRows]) -> None:

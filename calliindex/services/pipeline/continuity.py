@@ -23,8 +23,10 @@ from calliindex.vocabulary import Field, Role
 
 
 def is_transcribed(session: Session, rows: PageRows) -> bool:
-    """Whether the page's text, or else its image's, has as many characters as its main text."""
+    """Whether the page's text, or else its image's, names each character of its main text."""
     page = rows.page
+    if page.misfit and not all(one.text for one in rows.characters if one.is_main):
+        return False  # The count may agree by chance, and a new cut may well fit better.
     if own := rows.said_of(page).get(Field.TEXT):
         text, where = own.value, Character.page_id == page.id
     else:

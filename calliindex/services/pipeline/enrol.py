@@ -76,8 +76,11 @@ def _extract(
                 count += 1
     if not count and is_all_there_is:
         raise BadInputError(NO_WRITING)
-    # A transcription that does not fit would misname every character after the slip.
-    return f"enrolled as unknown characters, as {page.misfit}" if count and page.misfit else None
+    unnamed = sum(one.text is None for one in characters)
+    if not (count and unnamed and page.misfit):
+        return None
+    some = "" if unnamed == len(characters) else f"{unnamed} of {len(characters)} "
+    return f"{some}enrolled as unknown characters, as {page.misfit}"
 
 
 def save(session: Session, batch: Batch) -> dict[int, Outcome]:
