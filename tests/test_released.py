@@ -34,7 +34,7 @@ SEAL, STANDARD = sample_images("seal"), sample_images("standard")
 SHEET = """path,style,writer,character,work,shelf
 a.png,seal,Su,永,Stele,R1
 b.png,seal,Old,和,Stele,
-page.png,standard,Yan,一二三四五六七八,,
+page.png,standard,Yan,意初水乙文丁日花,,
 """
 LISTINGS = [("export",), ("label", "history"), ("writer", "list"), ("source", "list"), ("jobs",)]
 # One process runs every command, and their jobs.
@@ -191,7 +191,7 @@ def new_networks(monkeypatch):
 def test_a_released_library_answers_while_it_moves_to_new_networks(
     old_code, new_networks, cli, tmp_path, monkeypatch, home
 ):
-    texts = {"short.png": "一二三四五六七八", "long.png": "子丑寅卯辰巳午未申酉戌亥"}
+    texts = {"short.png": "意初水乙文丁日花", "long.png": "寒二福祥地球雪慧字午丙事"}
     files = {f"seal-{n}.png": SEAL[n] for n in range(6)}
     rows = [f"{name},seal,Su,,Stele" for name in files]
     files |= {

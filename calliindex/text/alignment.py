@@ -22,6 +22,8 @@ Logs = NDArray[np.float64]
 _SURE = 0.8
 _CLEAR = 0.9
 """From this chance on, a glyph that is read otherwise than it was typed is a disagreement."""
+_LEGIBLE = 0.75
+"""The sum of a glyph's guesses from which they are expected to hold the right one."""
 _CHANGED = 0.03
 """The chance that a glyph's guesses say nothing of what was typed for it."""
 _OPEN, _EXTEND = np.log([[[1.0], [1e-3]], [[0.02], [0.5]]])
@@ -91,8 +93,7 @@ def align(characters: Sequence[str | None], guesses: Guesses) -> Alignment:
             is_level = count == length and (row, end_row) == (column, end_column)
             between = range(row + 1, end_row), range(column + 1, end_column)
             places[row + 1 : end_row] = _place(pairing, *between, is_level)
-    if count != length or (places != np.arange(count)).any():
-        _drop_unsupported(pairing, places)
+    _drop_doubtful_runs(pairing, places)
     return Alignment(
         [None if place < 0 else place for place in places.tolist()],
         list(_differences(pairing, places)),
@@ -175,13 +176,22 @@ def _forward(scores: Logs, starts: Indices, length: int, add: np.ufunc) -> tuple
     return before, float(add(*(gaps[:, -1] + _EXTEND[:, 0] * (length - at))))
 
 
-def _drop_unsupported(pairing: _Pairing, places: Indices) -> None:
-    """Where the text does not simply fit, a run must have some glyph that bears it out."""
+def _drop_doubtful_runs(pairing: _Pairing, places: Indices) -> None:
+    """Those that legible glyphs contradict, and, unless the whole text simply fits, those that
+    no glyph bears out."""
     rows = np.flatnonzero(places >= 0)
-    offsets = places[rows] - rows
+    columns = places[rows]
+    offsets = columns - rows
     runs = np.cumsum(np.diff(offsets, prepend=offsets[:1]) != 0)
-    evidence = np.bincount(runs, pairing.scores(rows, places[rows]).clip(0))
-    places[rows[evidence[runs] < _LEAST_EVIDENCE]] = -1
+    is_hit = pairing.hits(rows, columns) > 0
+    is_legible = pairing.chances[rows].sum(axis=1) >= _LEGIBLE
+    misses = np.bincount(runs, is_legible & ~is_hit & (pairing.typed[columns] != _UNKNOWN))
+    is_doubtful = (misses > 2 * np.bincount(runs, is_hit)) & (
+        misses >= np.maximum(2, np.bincount(runs) / 4)
+    )
+    if not len(rows) == len(places) == len(pairing.typed):
+        is_doubtful |= np.bincount(runs, pairing.scores(rows, columns).clip(0)) < _LEAST_EVIDENCE
+    places[rows[is_doubtful[runs]]] = -1
 
 
 def _differences(pairing: _Pairing, places: Indices) -> Iterator[Difference]:

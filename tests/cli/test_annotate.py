@@ -17,7 +17,7 @@ from tests.web.test_pages_review import voting
 
 STANDARD, SEAL = sample_images("standard"), sample_images("seal")
 PAGE = page_of(STANDARD[:8])
-TEXT = "一二三四五六七八"
+TEXT = "意初水乙文丁日花"
 
 
 def characters(cli, image="p.png", *options):
@@ -111,10 +111,10 @@ def test_the_narrowest_label_wins_and_a_colophon_is_not_the_main_text(cli, found
     assert column(cli, "writer") == ["Su"] * 4 + [None] * 4
 
     edit(cli, "set", "p.png", "--page", 1, "--text", TEXT[:4])
-    edit(cli, "set", drawn.out.split()[-1], "--writer", "Mi", "--text", "春夏秋冬")
+    edit(cli, "set", drawn.out.split()[-1], "--writer", "Mi", "--text", TEXT[4:])
     edit(cli, "set", found[0]["target"], "--clear", "writer")
     assert column(cli, "writer") == [None, *["Su"] * 3, *["Mi"] * 4]
-    assert "".join(column(cli, "text")) == "一二三四春夏秋冬"
+    assert "".join(column(cli, "text")) == TEXT
     writers = cli("writer", "list", "--json").records
     assert [(one["writer"], one["samples"]) for one in writers] == [("Mi", 4), ("Su", 3)]
     assert cli("jobs", "--state", "failed", "--json").records == []
@@ -161,7 +161,7 @@ def test_a_sheet_labels_pages_and_boxes(each_database, cli, tmp_path):
     book, pages = io.BytesIO(), [Image.open(io.BytesIO(page_of(s[:8]))) for s in (STANDARD, SEAL)]
     pages[0].save(book, "TIFF", save_all=True, append_images=pages[1:])
     header = "path,page,box,style,writer,character,work,dynasty\n"
-    rows = "b.tif,1,,,Su,,Album,宋\nb.tif,2,,seal,,,Album,宋\nb.tif,1,{},,Mi,春夏秋冬,,宋\n"
+    rows = "b.tif,1,,,Su,,Album,宋\nb.tif,2,,seal,,,Album,宋\nb.tif,1,{},,Mi,文丁日花,,宋\n"
     one = 'b.tif,2,"185,40,120,120",,,永,,宋\n'
 
     def deliver(sheet):
@@ -173,7 +173,7 @@ def test_a_sheet_labels_pages_and_boxes(each_database, cli, tmp_path):
     assert deliver(rows.format("0 0 175 620") + one).code == 0
     assert column(cli, "writer", "b.tif") == ["Su"] * 4 + ["Mi"] * 4 + [None] * 8
     assert column(cli, "style", "b.tif") == [None] * 8 + ["seal"] * 8
-    assert column(cli, "text", "b.tif")[4:10] == [*"春夏秋冬永", None]
+    assert column(cli, "text", "b.tif")[4:10] == [*"文丁日花永", None]
     assert cli("label", "works", "--json").record["date"] == "宋"
 
     assert deliver(rows.format("175 0 175 620").replace("seal", "")).code == 0

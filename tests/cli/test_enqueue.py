@@ -223,7 +223,7 @@ def test_retry_reads_the_mended_sheet_of_a_failed_enrolment(cli, tmp_path):
     page = page_of(sample_images("standard")[:8])
     write_files(tmp_path, {"p.png": page, "labels.csv": "path,writer,character\np.png,Su,一二三"})
     assert "8 were found" in cli("enqueue", tmp_path).err
-    write_files(tmp_path, {"labels.csv": "path,writer,character\np.png,Su,一二三四五六七八"})
+    write_files(tmp_path, {"labels.csv": "path,writer,character\np.png,Su,意初水乙文丁日花"})
     assert cli("jobs", "retry").code == 0
     assert cli("writer", "list", "--json").record["characters"] == 8
 

@@ -84,8 +84,8 @@ def test_a_label_on_the_whole_picture_does_not_keep_it_from_being_cut(cli, tmp_p
     deliver(cli, tmp_path, {"p.png": page_of(STANDARD[:6], 3), "labels.csv": "path,text\np.png,永"})
     (whole,) = characters(cli)
     edit(cli, "set", whole["target"], "--style", "standard")
-    edit(cli, "set", "p.png", "--text", "永和九年歲在")
-    assert column(cli, "text") == list("永和九年歲在")
+    edit(cli, "set", "p.png", "--text", "意初水乙文丁")
+    assert column(cli, "text") == list("意初水乙文丁")
 
 
 def test_boxes_that_gave_way_return_with_an_undo(cli, context, tmp_path):

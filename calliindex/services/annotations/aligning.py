@@ -1,7 +1,7 @@
 """Fitting a transcription to stored characters, and saying where the two disagree."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import groupby
@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.store import features
-from calliindex.store.models import Character
+from calliindex.store.models import Character, Page
 from calliindex.transcription import counts_differ, miscount, quoted, split_characters
 from calliindex.vocabulary import STYLES
 
@@ -79,6 +79,13 @@ def stored_glyphs(session: Session, *which: ColumnElement[bool]) -> list[Glyph]:
     query = select(Character.id, Character.page, Character.text, Character.reading).where(*which)
     rows = session.execute(query.order_by(Character.page, Character.position, Character.id))
     return [Glyph(*row) for row in rows]
+
+
+def first_misfits(session: Session, image_ids: Collection[int]) -> dict[int, str]:
+    """By image, the first page's on which a text disagrees with the writing."""
+    query = select(Page.image_id, Page.number, Page.misfit).where(Page.image_id.in_(image_ids))
+    rows = session.execute(query.where(Page.misfit.is_not(None)).order_by(Page.number.desc()))
+    return {id_: f"on page {number}, {misfit}" for id_, number, misfit in rows}
 
 
 def fit(session: Session, text: str | None, glyphs: Sequence[Glyph], first_page: int = 1) -> Fit:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
+from calliindex.services.annotations.aligning import first_misfits
 from calliindex.services.pipeline.pages import IS_BOOK
 from calliindex.store import queue
 from calliindex.store.job_kinds import JobKind, Subject, kinds_on
@@ -36,17 +37,20 @@ def give_way(session: Session, image_ids: Collection[int]) -> None:
 def conclude(session: Session, image_ids: Collection[int], failing: Collection[int]) -> None:
     """Put in a book's record that it is unreadable or blank, or take that out again.
 
+    A record that says nothing else says where its text disagrees with a page.
+
     The caller has locked the images. `failing` are the pages whose jobs it is about to fail.
     """
     its_page = exists().where(Page.image_id == Image.id)
     unread = its_page.where(Page.found_by.is_(None))
     books = select(
+        Image.id,
         Image.sha256,
         its_page.where(Page.found_by.is_not(None))
         | unread.where(Page.id.not_in(failing), ~_HAS_FAILED.correlate(Page)),
         exists().where(Character.image_id == Image.id) | unread,
     ).where(Image.id.in_(image_ids), IS_BOOK)
-    for sha256, may_be_readable, may_have_writing in session.execute(books).all():
+    for id_, sha256, may_be_readable, may_have_writing in session.execute(books).all():
         records = select(Job).join(Location, ITS_JOB).where(Location.sha256 == sha256)
         is_concluded = (Job.state == JobState.DONE) | (Job.reason == _UNREADABLE)
         # A locked job is being asked for again.
@@ -56,5 +60,5 @@ def conclude(session: Session, image_ids: Collection[int], failing: Collection[i
                 job.state, job.reason = JobState.FAILED, _UNREADABLE
             elif not may_have_writing:
                 job.state, job.reason = JobState.DONE, NO_WRITING
-            elif job.reason in (_UNREADABLE, NO_WRITING):
-                job.state, job.reason = JobState.DONE, None
+            elif job.reason in (_UNREADABLE, NO_WRITING, None):
+                job.state, job.reason = JobState.DONE, first_misfits(session, [id_]).get(id_)

@@ -12,6 +12,7 @@ from calliindex.containers import parse_box
 from calliindex.errors import BadInputError
 from calliindex.imaging.decode import may_be_book
 from calliindex.services.annotations import current, statements
+from calliindex.services.annotations.aligning import first_misfits
 from calliindex.services.context import Context
 from calliindex.services.pipeline import books
 from calliindex.services.pipeline.budget import within_budget
@@ -118,7 +119,7 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
     )
     current.settle(session, ids.values(), stale=stale)
     books.give_way(session, ids.values())
-    after = _shown_labels(session, ids.values())
+    after, misfits = _shown_labels(session, ids.values()), first_misfits(session, ids.values())
 
     outcomes = dict.fromkeys(batch.deferred, queue.DEFERRED)
     for location in locations:
@@ -128,6 +129,7 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
             outcomes[location.id] = Outcome(JobState.FAILED, cause)
             continue
         note = _note(location, before[ids[sha256]], after[ids[sha256]])
+        note = "; ".join(filter(None, [note, misfits.get(ids[sha256])])) or None
         if location.id in unplaced:
             outcomes[location.id] = Outcome(JobState.FAILED, unplaced[location.id])
         elif sha256 not in created and location.id not in seen_before:
