@@ -22,6 +22,7 @@ from calliindex.web import (
     monitoring,
     pages,
     text_api,
+    transcription_api,
     writer_api,
 )
 from calliindex.web.failures import handle_failures
@@ -47,6 +48,7 @@ def create_app(context: Context) -> FastAPI:
     app.include_router(json_api.router)
     app.include_router(annotation_api.router)
     app.include_router(import_api.router)
+    app.include_router(transcription_api.router)
     app.include_router(writer_api.router)
     app.include_router(text_api.router)
     app.include_router(iiif_api.router)
