@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from calliindex.api.arguments import Input, Name, as_path, count
 from calliindex.api.base import Base
 from calliindex.containers import Box, box_text
-from calliindex.services.annotations import corrections, edits
+from calliindex.errors import UsageError
+from calliindex.services.annotations import corrections, edits, transcribing
 from calliindex.services.annotations.corrections import Change
 from calliindex.services.annotations.edits import Edit
 from calliindex.services.annotations.imported_page import Imported
 from calliindex.services.annotations.importing import import_files
+from calliindex.services.annotations.transcribing import Transcribed
 from calliindex.services.catalogue.sums import Part, list_parts
 
 
@@ -60,6 +62,21 @@ class Annotating(Base):
         return self._bulk_edit(
             lambda context: list(import_files(context, paths, name, page, checked))
         )
+
+    def transcribe(
+        self,
+        text: str,
+        image: Input | None = None,
+        *,
+        page: int | None = None,
+        work: str | None = None,
+    ) -> list[Transcribed]:
+        """Put a text on the characters of an image or a work, and say where the two disagree."""
+        if image is not None and work is None:
+            return [self._edit(transcribing.transcribe, self._targets([image], page)[0], text)]
+        if image is not None or work is None or page:
+            raise UsageError("Give either an image, with its page if need be, or a work.")
+        return self._edit(transcribing.transcribe_work, work, text)
 
     def history(self, image: Input | None = None, *, top: int = 50) -> list[Change]:
         image_id = None if image is None else self._targets([image])[0].image_id

@@ -14,6 +14,7 @@ from calliindex.benchmarks.dataset import Sample, load_samples, with_whole
 from calliindex.benchmarks.render import png
 from calliindex.benchmarks.report import Cell, Report, Table
 from calliindex.benchmarks.text import peer
+from calliindex.benchmarks.text.alignment import alignment_table
 from calliindex.errors import UsageError
 from calliindex.progress import track
 from calliindex.services.pipeline.encode import describe_file
@@ -52,7 +53,11 @@ def benchmark_text(texts: Path | None, glyphs: Path | None, split: str = "test")
         pages = [_page(one, rival) for one in track(samples, "Reading pages", len(samples))]
         tables.append(Table("Pages", list(_page_rows(pages))))
     if glyphs:
-        tables.append(Table("Single characters", _singles(sheets.read([glyphs], split), rival)))
+        known = sheets.read([glyphs], split)
+        tables += [
+            Table("Single characters", _singles(known, rival)),
+            alignment_table(known, split),
+        ]
     return Report(
         "text", tables, notes=[] if rival else ["RapidOCR is left out: install the peers extra."]
     )
