@@ -46,7 +46,7 @@ def test_stored_characters_are_read_and_keep_what_people_typed(each_database, cl
         assert [one.origin for one in library.characters("冰")] == ["transcribed"]
         assert [one.text for one in library.characters_like(STANDARD[1])] == ["初"]
         (placed,) = library.transcribe(TEXT[:5] + TEXT[6:], "page.png")
-        assert [one.position for one in placed.disagreements] == [6]
+        assert [one.position for one in placed.disagreements] == [3, 6]
 
 
 def test_a_transcribed_character_teaches_a_reading(cli, tmp_path):
