@@ -66,14 +66,12 @@ def set_(
     as_json: AsJson = False,
 ) -> None:
     """Label something, or move its box."""
-    from calliindex.services.annotations import edits, transcribing
+    from calliindex.services.annotations import edits
 
     given = {"style": style, "writer": writer, "text": text, "role": role, "box": box}
     values = edits.values_of(clear or (), **given, work=work, date=date)
     with _editing(targets, page, wait) as (context, found):
         _show(edits.annotate(context, found, values), as_json)
-        for number, misfit in transcribing.misfits(context, found[0]).items() if text else ():
-            say(f"page {number}: {misfit}")
 
 
 app.command()(transcribe)
@@ -140,10 +138,16 @@ def merge(targets: Parts, wait: Wait = False, as_json: AsJson = False) -> None:
 def _editing(
     names: Sequence[str], page: int | None, wait: bool
 ) -> Iterator[tuple["Context", list["Target"]]]:
+    """Afterwards, says where the edit has set a text and its page at odds."""
     from calliindex.services.annotations.targets import resolve_all
+    from calliindex.services.annotations.transcribing import misfits
 
     with updating(wait, is_bulk=False) as context:
-        yield context, resolve_all(context, names, page)
+        targets = resolve_all(context, names, page)
+        before = misfits(context, targets[0])
+        yield context, targets
+        for number, misfit in sorted(misfits(context, targets[0]).items() - before.items()):
+            say(f"page {number}: {misfit}")
 
 
 def _show(edit: "Edit", as_json: bool) -> None:

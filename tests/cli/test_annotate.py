@@ -176,7 +176,8 @@ def test_a_sheet_labels_pages_and_boxes(each_database, cli, tmp_path):
     assert column(cli, "text", "b.tif")[4:10] == [*"文丁日花永", None]
     assert cli("label", "works", "--json").record["date"] == "宋"
 
-    assert deliver(rows.format("175 0 175 620").replace("seal", "")).code == 0
+    moved = rows.format("175 0 175 620").replace(TEXT[4:], TEXT[:4])
+    assert deliver(moved.replace("seal", "")).code == 0
     assert column(cli, "writer", "b.tif")[:8] == ["Mi"] * 4 + ["Su"] * 4
     assert set(column(cli, "style", "b.tif")) == {None}
     assert "not within page 1" in deliver(rows.format("300 0 175 620")).err

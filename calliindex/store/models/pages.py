@@ -29,7 +29,7 @@ class Page(Base):
     layout: Mapped[str] = mapped_column(server_default=Layout.AUTO.value)
     """How it is to be cut, which follows from its transcription."""
     misfit: Mapped[str | None]
-    """Why a transcription could not be put on its characters."""
+    """Where a transcription disagrees with its characters."""
     is_cut: Mapped[bool]
     """Whether it is a page of writing, as opposed to one character."""
     turn: Mapped[float] = mapped_column(server_default="0")
