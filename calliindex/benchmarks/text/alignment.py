@@ -57,7 +57,7 @@ def _corrupted(
     """The faulty text, and the glyph that each of its characters belongs on."""
     typed: list[tuple[str, int | None]] = []
     for row, character in enumerate(text):
-        own, other = (character, row), others[random.integers(len(others))]
+        own, other = (character, row), others[int(random.integers(len(others)))]
         faults: list[list[tuple[str, int | None]]] = [[], [(other, None), own], [(other, row)]]
-        typed += faults[random.integers(3)] if random.random() < _FAULTY else [own]
+        typed += faults[int(random.integers(3))] if random.random() < _FAULTY else [own]
     return [character for character, _ in typed], [row for _, row in typed]
