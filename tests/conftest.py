@@ -53,6 +53,15 @@ def pens(shared):
     return Pens(shared)
 
 
+@pytest.fixture
+def illegible(monkeypatch):
+    """Any text of the right length fits a page, as if its glyphs could not be read."""
+    from calliindex.services.annotations import aligning
+
+    trusted = aligning.trusted_guesses
+    monkeypatch.setattr(aligning, "trusted_guesses", lambda rows: trusted([None] * len(rows)))
+
+
 def serve(kind):
     try:
         server = kind()

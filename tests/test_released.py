@@ -265,8 +265,8 @@ def test_a_released_library_answers_while_it_moves_to_new_networks(
         assert cli("reindex").code == 0
         assert_answers(context, outdated=0)
     with open_context() as context, context.database.read() as session:
-        rows = session.scalars(select(Character).where(Character.text.in_(list("一八")))).all()
-        assert [one.text for one in sorted(rows, key=lambda one: -one.x)] == ["一", "八"]
+        rows = session.scalars(select(Character).where(Character.text.in_(list("意花")))).all()
+        assert [one.text for one in sorted(rows, key=lambda one: -one.x)] == ["意", "花"]
     similar = cli("query", "similar", asked["Su"], "--json")
     assert (similar.records[0]["path"], similar.err) == ("seal-0.png", "")
     assert {one["model"] for one in cli("export", "--json").records} == {None, predict.model_name()}

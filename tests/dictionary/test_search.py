@@ -42,6 +42,7 @@ def add(cli, folder, files):
     assert result.code == 0, result.err
 
 
+@pytest.mark.usefixtures("illegible")
 def test_transcribed_text_is_found_in_any_form_and_across_breaks(context, cli, tmp_path):
     pages = [page_of(GLYPHS[at : at + 8]) for at in range(4)]
     files = {"2.png": pages[0], "10.png": pages[1], "book.tif": book_of(*pages[2:])}

@@ -72,6 +72,7 @@ def check_read_back(url, context, pages):
     ]
 
 
+@pytest.mark.usefixtures("illegible")
 def test_a_work_is_served(context, pages, monkeypatch):
     client = client_of(context)
     work, loose = client.get("/iiif/collection.json").json()["items"]
