@@ -29,7 +29,7 @@ def measure_speed(samples: Sequence[Sample], many: int) -> list[Table | LinePlot
 
     The many writers are the real hands again, a little turned, which serves for cost alone.
     """
-    characters = sorted({one.character for one in samples if one.character})[:_CHARACTERS]
+    characters = sorted({one.character for one in samples if one.character})[-_CHARACTERS:]
     chosen = [one for one in samples if one.writer and one.character in characters]
     hands = [
         [one for own in grouped(hand, lambda one: one.character).values() for one in own[:_SAMPLES]]
