@@ -2,15 +2,16 @@
 
 from difflib import SequenceMatcher
 
-from calliindex.interchange.layout import ILLEGIBLE, MODEL_LABELLED, Element, Line, Mark
+from calliindex.interchange.layout import MODEL_LABELLED, Element, Line, Mark
 from calliindex.interchange.safe_xml import printable
 from calliindex.transcription import split_characters
+from calliindex.vocabulary import UNREAD
 
 Names = list[str | None]
 
 
 def typed(element: Element) -> str:
-    return element.text.replace("☐", ILLEGIBLE)  # Either is typed for what cannot be read.
+    return element.text.replace("☐", UNREAD)  # Either is typed for what cannot be read.
 
 
 def characters_of(element: Element) -> Names:

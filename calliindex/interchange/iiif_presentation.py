@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from calliindex.containers import Box, box_text
 from calliindex.interchange import iiif_image
 from calliindex.interchange.iiif_description import Description, entry, wording
-from calliindex.text.reading import UNREAD
+from calliindex.vocabulary import UNREAD
 
 Document = dict[str, Any]
 

@@ -14,7 +14,6 @@ Marks = dict[str, str]
 """What we record beyond the standards, by `Mark`."""
 
 CREATOR = "calliindex"
-ILLEGIBLE = "□"
 TRANSCRIBED, MODEL_LABELLED = "transcribed", "model-labelled"
 
 _ROLE_WORDS = {

@@ -10,9 +10,6 @@ from calliindex.text.forms import written_forms
 from calliindex.text.guesses import GUESSES, Guesses
 from calliindex.text.language import classical
 
-UNREAD = "□"
-"""Stands for a character that cannot be read."""
-
 _LEGIBLE, _CLEAR, _WORTH_LISTING = 0.1, 0.9, 0.01  # Chances.
 _SOUND = 0.97
 """However clear a glyph looks, it is now and then a slip of the brush or a bad cut."""

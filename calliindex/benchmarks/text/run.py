@@ -23,7 +23,7 @@ from calliindex.settings import load_settings
 from calliindex.text.variants import fold
 from calliindex.threads import limit_threads
 from calliindex.transcription import split_characters
-from calliindex.vocabulary import Layout
+from calliindex.vocabulary import UNREAD, Layout
 
 _SURE = 0.9
 _PEER_SIDES = (640, 1280, 2000)
@@ -87,7 +87,7 @@ def _ours(data: bytes) -> TextAnswer:
 
 
 def _folded(text: str) -> list[str]:
-    return [fold(one or "□") for one in split_characters(text)]
+    return [fold(one or UNREAD) for one in split_characters(text)]
 
 
 def _page(sample: Sample, rival: peer.RapidOcr | None) -> _Page:

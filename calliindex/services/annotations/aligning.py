@@ -14,7 +14,7 @@ from calliindex.services.pipeline.models import embedding_version
 from calliindex.store import features
 from calliindex.store.models import Character, Page
 from calliindex.transcription import counts_differ, miscount, quoted, split_characters
-from calliindex.vocabulary import STYLES
+from calliindex.vocabulary import STYLES, UNREAD
 
 if TYPE_CHECKING:
     from calliindex.text.alignment import Difference
@@ -153,8 +153,6 @@ def _by_page(rows: range, pages: Sequence[int]) -> Iterator[tuple[int, range]]:
 
 
 def _read(guesses: "Guesses", rows: range) -> str:
-    from calliindex.text.reading import UNREAD
-
     return "".join(
         chr(guesses.forms[at, 0]) if guesses.chances[at, 0] > _LEGIBLE else UNREAD for at in rows
     )

@@ -15,7 +15,6 @@ from calliindex.interchange.authorship import (
     typed,
 )
 from calliindex.interchange.layout import (
-    ILLEGIBLE,
     MODEL_LABELLED,
     Block,
     Document,
@@ -33,7 +32,7 @@ from calliindex.services.context import Context
 from calliindex.services.pipeline.matching import pair_boxes
 from calliindex.sources.labelling import tidy_name, tidy_transcription
 from calliindex.store.models import Character, Region
-from calliindex.vocabulary import METADATA, Field, Role, fold
+from calliindex.vocabulary import METADATA, UNREAD, Field, Role, fold
 
 
 @dataclass
@@ -168,7 +167,7 @@ class _Import:
         self._result.model_labelled += own.count(None) - shown.count(None)
         if not any(own):
             return None
-        masked = "".join(name or ILLEGIBLE for name in own)
+        masked = "".join(name or UNREAD for name in own)
         return tidy_transcription(typed(element) if own == shown else masked)
 
     def _take_block(self, block: Block) -> None:

@@ -18,9 +18,9 @@ from calliindex.services.annotations.aligning import (
     stored_glyphs,
 )
 from calliindex.services.annotations.targets import Target
-from calliindex.services.catalogue.gallery import in_reading_order
+from calliindex.services.catalogue.gallery import require_images
 from calliindex.services.context import Context
-from calliindex.sources.labelling import shown_name, tidy_name, tidy_transcription
+from calliindex.sources.labelling import shown_name, tidy_transcription
 from calliindex.store.locations import FIRST_PATH
 from calliindex.store.models import Character, Image, Page
 from calliindex.transcription import cut_before, split_characters
@@ -53,9 +53,7 @@ def transcribe_work(context: Context, title: str, text: str) -> list[Transcribed
     """Each image gets its own stretch of the text, as a change of its own."""
     text, name = _checked(text), shown_name(title)
     with context.database.read() as session:
-        targets = list(map(Target, in_reading_order(session, tidy_name(title)).tolist()))
-        if not targets:
-            raise UsageError(f'The library has no work named "{name}".')
+        targets = list(map(Target, require_images(session, title)))
         if any(_is_waiting(session, one) for one in targets):
             raise UsageError(f'Some pages of "{name}" are not described; see `calliindex jobs`.')
         glyphs = {one: _glyphs(session, one) for one in targets}

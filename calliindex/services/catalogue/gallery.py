@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Text, cast, func, or_, select
 from sqlalchemy.orm import Session
 
+from calliindex.errors import UsageError
 from calliindex.ordering import leaf_key
 from calliindex.services.annotations.names import work_named, writer_named
 from calliindex.services.catalogue.cache import remembered
 from calliindex.services.context import Context
+from calliindex.sources.labelling import shown_name, tidy_name
 from calliindex.store import tallies
 from calliindex.store.locations import FIRST_PATH
 from calliindex.store.models import (
@@ -233,6 +235,17 @@ def in_reading_order(session: Session, work: str) -> Ids:
     rows = session.execute(leaves.where(Label.work_id == work_named(work)))
     ordered = sorted((leaf_key(path, fields), id_) for id_, path, fields in rows)
     return np.array([id_ for _, id_ in ordered], np.int64)
+
+
+def require_images(session: Session, title: str) -> list[int]:
+    """The ids of a work's images, in reading order."""
+    if ids := in_reading_order(session, tidy_name(title)).tolist():
+        return list(ids)
+    raise no_such_work(title)
+
+
+def no_such_work(title: str) -> UsageError:
+    return UsageError(f'The library has no work named "{shown_name(title)}".')
 
 
 def _ids_by_style(selection: Selection, session: Session) -> dict[str | None, Ids]:

@@ -8,14 +8,13 @@ from itertools import groupby
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from calliindex.errors import UsageError
 from calliindex.services.annotations.names import work_named
 from calliindex.services.catalogue.cache import remembered
-from calliindex.services.catalogue.gallery import in_reading_order
+from calliindex.services.catalogue.gallery import in_reading_order, no_such_work
 from calliindex.services.catalogue.sums import RegionStyle, judged, pooled, region_styles
 from calliindex.services.context import Context
 from calliindex.services.pipeline.predict import ITS_STYLE
-from calliindex.sources.labelling import shown_name, tidy_name
+from calliindex.sources.labelling import tidy_name
 from calliindex.store.locations import FIRST_PATH
 from calliindex.store.models import Character, Image, Label, Prediction, Work
 from calliindex.vocabulary import Role
@@ -62,7 +61,7 @@ def read_work(context: Context, title: str) -> WorkAnswer | None:
 def require_work(context: Context, title: str) -> WorkAnswer:
     if answer := read_work(context, tidy_name(title)):
         return answer
-    raise UsageError(f'The library has no work named "{shown_name(title)}".')
+    raise no_such_work(title)
 
 
 def _read_work(title: str, session: Session) -> WorkAnswer | None:

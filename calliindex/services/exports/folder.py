@@ -6,9 +6,8 @@ from pathlib import Path
 from sqlalchemy import select
 
 from calliindex.errors import UsageError
-from calliindex.services.catalogue.gallery import in_reading_order
+from calliindex.services.catalogue.gallery import require_images
 from calliindex.services.context import Context
-from calliindex.sources.labelling import shown_name, tidy_name
 from calliindex.store.models import Image
 
 
@@ -33,6 +32,4 @@ def image_ids(context: Context, work: str | None) -> list[int]:
     with context.database.read() as session:
         if work is None:
             return list(session.scalars(select(Image.id).order_by(Image.id)))
-        if ids := in_reading_order(session, tidy_name(work)).tolist():
-            return list(ids)
-    raise UsageError(f'The library has no work named "{shown_name(work)}".')
+        return require_images(session, work)

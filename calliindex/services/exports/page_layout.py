@@ -7,7 +7,6 @@ from sqlalchemy.orm import Session
 
 from calliindex.containers import Direction, around, centre, parse_box, shared_area
 from calliindex.interchange.layout import (
-    ILLEGIBLE,
     MODEL_LABELLED,
     TRANSCRIBED,
     Block,
@@ -21,7 +20,7 @@ from calliindex.interchange.layout import (
 from calliindex.services.annotations import current, names
 from calliindex.services.annotations.page_rows import PageRows, firmest
 from calliindex.store.models import Annotation, Character, Region, Writer
-from calliindex.vocabulary import Field, Role
+from calliindex.vocabulary import UNREAD, Field, Role
 
 
 def document_of(session: Session, rows: PageRows, sha256: str) -> Document:
@@ -112,7 +111,7 @@ def _line(session: Session, rows: PageRows, members: Sequence[Character]) -> Lin
 
 
 def _glyph(session: Session, rows: PageRows, one: Character) -> Glyph:
-    text = one.text or one.reading or ILLEGIBLE
+    text = one.text or one.reading or UNREAD
     marks = _given(
         {
             Mark.ORIGIN: TRANSCRIBED if one.text else MODEL_LABELLED,

@@ -15,11 +15,11 @@ from calliindex.services.annotations.edits import Edit
 from calliindex.services.annotations.page_rows import load_pages
 from calliindex.services.annotations.targets import Target
 from calliindex.services.annotations.writers import require_somebody
-from calliindex.services.catalogue.gallery import in_reading_order
+from calliindex.services.catalogue.gallery import require_images
 from calliindex.services.context import Context
 from calliindex.services.pipeline.pages import decoders, fitted
 from calliindex.services.pipeline.specimens import found_marks, found_pages, stored_marks
-from calliindex.sources.labelling import shown_name, tidy_name
+from calliindex.sources.labelling import shown_name
 from calliindex.store.locations import FIRST_PATH
 from calliindex.store.models import Character, Image, Page
 from calliindex.vocabulary import NO_WRITING, Field, Layout, Role
@@ -79,9 +79,7 @@ def file_passages(
 
 def work_passages(context: Context, title: str) -> list[Passage]:
     with context.database.read() as session:
-        image_ids = in_reading_order(session, tidy_name(title)).tolist()
-    if not image_ids:
-        raise UsageError(f'The library has no work named "{shown_name(title)}".')
+        image_ids = require_images(session, title)
     passages = (one for id_ in image_ids for one in _stored(context, id_))
     with naming(shown_name(title)):
         return list(islice(passages, MOST_REGIONS + 1))

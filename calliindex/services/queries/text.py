@@ -13,8 +13,8 @@ from calliindex.services.pipeline.outputs import guesses_from
 from calliindex.store.features import by_model
 from calliindex.store.models import Character, Feature
 from calliindex.text.examples import Examples
-from calliindex.text.reading import UNREAD, Alternative, read
-from calliindex.vocabulary import Layout, Role
+from calliindex.text.reading import Alternative, read
+from calliindex.vocabulary import UNREAD, Layout, Role
 
 _MOST_EXAMPLES = 20_000
 

@@ -13,7 +13,7 @@ from calliindex.store.locations import FIRST_PATH
 from calliindex.store.models import Character, Image, Work, Writer
 from calliindex.store.models.pages import TRANSCRIBED
 from calliindex.store.sql import chunked
-from calliindex.text.reading import UNREAD
+from calliindex.vocabulary import UNREAD
 
 _AT_ONCE = 500
 
