@@ -22,6 +22,7 @@ from training.glyph.heads import Heads
 from training.glyph.network import GlyphNetwork
 from training.ink import export as ink
 from training.reader.export import Guessing
+from training.reader.labels import with_readings
 from training.reader.network import Reader
 
 _RANGE_SAMPLES = 256
@@ -47,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         examples = Examples(Stock(sheets.read(options.glyphs), grounds, 0), [], [])
         model = finder.exported(load_file(path), examples, not options.float)
     else:
-        model = _glyph_network(path, sheets.read(options.glyphs), not options.float)
+        model = _glyph_network(path, with_readings(sheets.read(options.glyphs)), not options.float)
     graph.ship(options.network, model, options.out)
 
 

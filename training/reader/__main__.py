@@ -13,7 +13,7 @@ from calliindex.text.variants import fold
 from training import checkpoint, graph, loop
 from training.glyph.corpus import draw_chances, numbered
 from training.glyph.network import GlyphNetwork
-from training.reader import alphabet
+from training.reader import alphabet, labels
 from training.reader.fit import Lesson
 from training.reader.network import Front, Reader
 
@@ -22,7 +22,7 @@ USUAL = loop.Schedule(steps=3000, batch=96, rate=8e-4)
 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = loop.command("reader", USUAL, __doc__).parse_args(arguments)
-    schedule, glyphs = loop.begin(options), sheets.read(options.glyphs)
+    schedule, glyphs = loop.begin(options), labels.with_readings(sheets.read(options.glyphs))
     known = checkpoint.note(shared := checkpoint.FOLDER / "glyph.safetensors", "alphabet")
     checkpoint.load(glyph := GlyphNetwork(len(known)), shared)
     forms = checkpoint.note(options.start, "alphabet") if options.start else alphabet.forms(known)

@@ -20,26 +20,27 @@ SHARES = {
     "calligraphers": 0.31,
     "fonts": 0.11,
     FORMS_SHEET: 0.07,
-    "shuowen": 0.035,
-    "running-dictionary": 0.04,
-    "cursive-dictionary": 0.02,
-    "cursive-masters": 0.14,
+    "shuowen": 0.075,
+    "running-dictionary": 0.05,
+    "cursive-dictionary": 0.015,
+    "cursive-masters": 0.13,
     "standard-works": 0.04,
     "standard-dictionary": 0.09,
     "pre-qin": 0.001,
     "pen-names": 0.002,
     "found-in-scenes": 0.04,
     "found-in-fonts": 0.02,
-    # Nobody has read these. They are model-labelled where the reader is sure.
-    "web-pages": 0.03,
+    # No person has read these. They are model-labelled, by `labels` or where the reader is sure.
+    "web-pages": 0.06,
     "found-in-pages": 0.015,
     "two-hands": 0.01,
-    "pen-pages": 0.035,
+    "pen-pages": 0.025,
 }
-_FAVOURED = {"clerical": 2.0, "cursive": 2.0}  # Within a sheet: few hands teach these.
+_FAVOURED = {"seal": 2.0, "clerical": 2.0, "cursive": 2.0}  # Within a sheet: few hands teach these.
 _TYPESET = (*FONT_LIKE, FORMS_SHEET, "found-in-fonts")
 _PEN_SHARE, _FLAT_SHARE = 0.12, 0.15  # Of the typeset glyphs.
 _AS_CLERICAL = (-1.0, -3.0)  # The tilt that levels a standard stroke, and the aspect of a stele.
+_TEST_WORKS = ("work-119",)  # Another rubbing of the Cao Quan stele.
 _SURE = 0.75
 _MARGIN, _SMOOTHING = 0.1, 0.05
 
@@ -47,7 +48,8 @@ _MARGIN, _SMOOTHING = 0.1, 0.05
 class Lesson:
     def __init__(self, front: Network, reader: Reader, forms: str, glyphs: Sheets) -> None:
         self.front, self.reader, self.device = front, reader, reader.alphabet.device
-        self.glyphs = glyphs.where((glyphs.split == "train") & np.isin(glyphs.source, list(SHARES)))
+        is_taught = (glyphs.split == "train") & np.isin(glyphs.source, list(SHARES))
+        self.glyphs = glyphs.where(is_taught & ~np.isin(glyphs.hand, _TEST_WORKS))
         self.bits, self.wear = torch.from_numpy(self.glyphs.bits), Wear(torch.device("cpu"))
         folded = [fold(one) for one in forms]
         characters = sorted(set(folded))
