@@ -1,8 +1,10 @@
-"""Folders and files for their owner alone, since they hold people's handwriting."""
+"""Making folders and files. The library's are for their owner alone: they hold handwriting."""
 
 import stat
 from contextlib import suppress
 from pathlib import Path
+
+from calliindex.errors import UsageError
 
 _SQLITE_DEFAULT = 0o644
 _OUR_FOLDERS = {"indexes", "listings", "workers"}
@@ -36,3 +38,11 @@ def close_to_others(database: Path) -> None:
         names = {one.name for one in folder.iterdir() if not one.name.startswith(database.name)}
         if names <= _OUR_FOLDERS and stat.S_IMODE(folder.stat().st_mode) in (0o755, 0o775):
             folder.chmod(0o700)
+
+
+def new_folder(folder: Path) -> Path:
+    """For an export. Nothing of a user's is ever overwritten."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder} is not an empty folder; name a new one.")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

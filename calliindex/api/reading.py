@@ -6,15 +6,15 @@ from calliindex.api.notebook import Gallery
 from calliindex.services.queries.dictionary.hits import CharacterHit
 from calliindex.services.queries.dictionary.instances import named_filters
 from calliindex.services.queries.dictionary.search import find_picture, find_text
-from calliindex.services.queries.text import TextAnswer, read_examples, read_file_text
+from calliindex.services.queries.text import TextAnswer, read_file_text
 from calliindex.vocabulary import Layout
 
 
 class Reading(Base):
     def text(self, image: Input, *, layout: str = "auto") -> TextAnswer:
         """Read a character or a page."""
-        context, cutting = self._context, choice(Layout, layout)
-        return read_file_text(context, self._read(image), cutting, read_examples(context))
+        cutting = choice(Layout, layout)
+        return read_file_text(self._context, self._read(image), cutting)
 
     def characters(
         self,

@@ -31,6 +31,12 @@ def _require_extra() -> None:
 
 _TRAIN = typer.Option(exists=True, help="A labelled folder or archive to learn from.")
 _TEST = typer.Option(exists=True, help="A labelled folder or archive of other works.")
+Large = Annotated[int, typer.Option("--characters", help="In the large library.")]
+Rounds = Annotated[int, typer.Option("--rounds", min=1, help="Measurements for each median.")]
+ScratchDatabase = Annotated[
+    str | None,
+    typer.Option("--database-url", help="An empty PostgreSQL database, in place of SQLite."),
+]
 Out = Annotated[
     Path | None, typer.Option(file_okay=False, help="A folder for the JSON and the plots.")
 ]
@@ -144,12 +150,10 @@ def changes(
         Path | None,
         typer.Option(exists=True, help="Labelled single characters, in place of the sample."),
     ] = None,
-    characters: Annotated[int, typer.Option(help="In the large library.")] = 1_000_000,
+    characters: Large = 1_000_000,
     small: Annotated[int, typer.Option(min=40, help="Characters in the small one.")] = 10_000,
-    rounds: Annotated[int, typer.Option(min=1, help="Measurements for each median.")] = 7,
-    database_url: Annotated[
-        str | None, typer.Option(help="An empty PostgreSQL database, in place of SQLite.")
-    ] = None,
+    rounds: Rounds = 7,
+    database_url: ScratchDatabase = None,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
@@ -192,6 +196,21 @@ def recognition(
 
     data = Data(train, test, pages, glyphs, boxed, texts, pictures, dinov2, split, most)
     show(benchmark_recognition(data, protocol or ()), out, as_json)
+
+
+@app.command()
+def dictionary(
+    characters: Large = 1_000_000,
+    small: Annotated[int, typer.Option(min=2000, help="Characters in the small one.")] = 10_000,
+    rounds: Rounds = 3,
+    database_url: ScratchDatabase = None,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """A first page of a character's or a phrase's hits, in a large library beside a small one."""
+    from calliindex.benchmarks.dictionary.run import benchmark_dictionary
+
+    show(benchmark_dictionary(characters, small, rounds, database_url), out, as_json)
 
 
 @app.command()

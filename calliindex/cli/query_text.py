@@ -11,17 +11,14 @@ from calliindex.vocabulary import NO_WRITING, Layout
 def text(images: Images, layout: LayoutOption = Layout.AUTO, as_json: AsJson = False) -> None:
     """Read characters and pages. What cannot be read is marked □."""
     from calliindex.services.context import open_context
-    from calliindex.services.queries.text import read_examples, read_file_text
+    from calliindex.services.queries.text import read_file_text
     from calliindex.sources.folder import read_file
 
     files = list(expand(images))
     with open_context() as context, Failures(as_json) as failures:
-        examples = read_examples(context)
         for file in files:
             try:
-                answer = read_file_text(
-                    context, read_file(file, context.settings), layout, examples
-                )
+                answer = read_file_text(context, read_file(file, context.settings), layout)
             except BadInputError as error:
                 failures.add(str(file), error)
                 continue

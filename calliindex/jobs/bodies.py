@@ -34,6 +34,7 @@ _MODULES = {
     JobKind.INDEX_SIMILAR: "indexes.index_similar",
     JobKind.TEACH: "pipeline.teach",
     JobKind.CLASSIFY: "pipeline.predict",
+    JobKind.REREAD: "pipeline.reread",
     JobKind.SCRUB: "admin.scrub",
 }
 

@@ -26,6 +26,10 @@ class Consumer(StrEnum):
     """These three are characters: of the SIFT library, examples once indexed, and to predict."""
     PREDICTION = "prediction"
     """Images to sum up."""
+    TRANSCRIPTION = "transcription"
+    """Characters whose text has changed, or that have one and were encoded anew."""
+    READING = "reading"
+    """Pages with characters that have yet to be compared with the transcribed ones."""
 
 
 def record(session: Session, consumer: Consumer, keys: Iterable[int] | Select[int]) -> None:

@@ -36,12 +36,13 @@ class JobKind(StrEnum):
     INDEX_SIMILAR = "index_similar", Subject.LIBRARY, 1, "Indexing the hands", "ingest describe"
     TEACH = "teach", Subject.LIBRARY, 1, "Learning the styles", "ingest describe index_similar"
     CLASSIFY = "classify", Subject.LIBRARY, 1, "Classifying", "ingest describe index_similar teach"
+    REREAD = "reread", Subject.LIBRARY, 1, "Learning from transcriptions", "ingest describe"
     SCRUB = (
         "scrub",
         Subject.LIBRARY,
         1,
         "Clearing traces",
-        "fit_writers refilter index_similar teach",
+        "fit_writers refilter index_similar teach reread",
     )
 
     def __new__(

@@ -12,7 +12,7 @@ from calliindex.store.database import Database
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "0009"
+HEAD = "0010"
 """The newest migration, repeated here so that opening a database need not load Alembic."""
 
 VERSION_TABLE = "alembic_version"

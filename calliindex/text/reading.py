@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calliindex.text.examples import Examples
+from calliindex.text.examples import Example
 from calliindex.text.forms import written_forms
 from calliindex.text.guesses import GUESSES, Guesses
 from calliindex.text.language import classical
+from calliindex.text.variants import fold
 
 _LEGIBLE, _CLEAR, _WORTH_LISTING = 0.1, 0.9, 0.01  # Chances.
 _SOUND = 0.97
@@ -33,13 +34,14 @@ class Reading:
     """The likeliest first, without `text`."""
 
 
-def read(guesses: Guesses, examples: Examples | None = None) -> list[Reading]:
-    """Of a run of characters in reading order."""
+def read(guesses: Guesses, examples: Sequence[Example | None] = ()) -> list[Reading]:
+    """Of a run of characters in reading order, each perhaps with its nearest example."""
     alone = [guesses.folded(row) for row in range(len(guesses))]
-    if examples:
-        alone = examples.taught(guesses.shapes, alone)
-    readings = []
-    for own in written_forms(guesses, _in_context(alone), examples.typed if examples else {}):
+    readings, typed = [], {}
+    for row, example in enumerate(examples):
+        if example:
+            alone[row], typed[fold(example.text)] = example.taught(alone[row]), example.text
+    for own in written_forms(guesses, _in_context(alone), typed):
         best, *rest = (Alternative(text, round(_SOUND * chance, 4)) for text, chance in own.items())
         rest = [one for one in rest if one.confidence >= _WORTH_LISTING]
         if best.confidence >= _LEGIBLE:

@@ -6,7 +6,7 @@ from fastapi import UploadFile
 
 from calliindex.errors import naming
 from calliindex.services.intake.uploads import file_name
-from calliindex.services.queries.text import TextAnswer, read_examples, read_file_text
+from calliindex.services.queries.text import TextAnswer, read_file_text
 from calliindex.vocabulary import Layout
 from calliindex.web.dependencies import Heavy, LayoutField, Library, api_router, read_upload
 
@@ -24,5 +24,5 @@ def query_text(
 ) -> TextResult:
     """Read a character or a page. Nothing is stored."""
     with naming(path := file_name(file.filename)):
-        answer = read_file_text(context, read_upload(file), layout, read_examples(context))
+        answer = read_file_text(context, read_upload(file), layout)
     return TextResult(**vars(answer), path=path)

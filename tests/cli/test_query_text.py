@@ -3,6 +3,7 @@
 import zipfile
 
 import numpy as np
+import pytest
 from sqlalchemy import select
 
 from calliindex.api import Library
@@ -73,3 +74,27 @@ def test_the_benchmark_counts_errors_on_pages_and_glyphs(tmp_path, monkeypatch):
     pages, singles, *_ = benchmark_text(texts, tmp_path / "g").tables
     assert (pages.rows[0]["characters"], pages.rows[0]["wrong"]) == (8, 1 / 8)
     assert singles.rows[0]["right"] == 0.5
+
+
+@pytest.mark.parametrize("is_taught_first", [True, False])
+def test_a_correction_reads_stored_characters_like_it_until_it_is_taken_back(
+    each_database, cli, tmp_path, is_taught_first
+):
+    def found():
+        hits = cli("query", "character", "𦱌", "--json").records
+        return [(one["path"], one["origin"]) for one in hits]
+
+    files = {"page.png": page_of(STANDARD[:8]), "known.png": STANDARD[7]}
+    page, known = (write_files(tmp_path, files) / name for name in files)
+    cli("enqueue", known, *[page] * (not is_taught_first))
+    cli("annotate", "set", "known.png", "--text", "𦱌")
+    cli("enqueue", page)
+    assert found() == [("known.png", "transcribed"), ("page.png", "read")]
+    assert cli("query", "character", "花", "--json").records == []
+    if is_taught_first:
+        cli("label", "undo", "1")
+    else:
+        with Library.open() as library:
+            library.remove("known.png")
+    assert found() == []
+    assert "page.png" in [one["path"] for one in cli("query", "character", "花", "--json").records]

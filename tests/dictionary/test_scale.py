@@ -1,12 +1,15 @@
 """Libraries made by plain SQL: upgrading one, and how much of a large one a search reads."""
 
+import re
 from contextlib import closing
 from itertools import product
+from random import Random
 
 from sqlalchemy import Boolean, MetaData, event, text
 
+from calliindex.benchmarks.dictionary import fill, run
 from calliindex.services.context import open_context
-from calliindex.services.queries.dictionary import phrases
+from calliindex.services.queries.dictionary import anchors, phrases
 from calliindex.services.queries.dictionary.instances import Filters, named_filters
 from calliindex.services.queries.dictionary.search import find_text
 from calliindex.settings import load_settings
@@ -60,6 +63,7 @@ def test_an_upgrade_makes_transcriptions_and_names_searchable(each_database):
         hits = find_text(context, "龙", named_filters(context, writer="锺繇", work="兰亭序"))
         assert [(one.text, one.origin) for one in hits] == [(one, "transcribed") for one in "龍竜"]
         assert [one.id for one in find_text(context, "龙", Filters("seal"))] == [2]
+        assert [one.id for one in find_text(context, "龙之")] == [2]
 
 
 def grow(context, first, last):
@@ -79,6 +83,8 @@ def grow(context, first, last):
             is_present="true",
             role="'main'",
             search_key="substr('之乎者也', n % 4 + 1, 1)",
+            next_key=f"CASE WHEN n % {PAGE} = {PAGE - 1} THEN '' "
+            "ELSE substr('乎者也之', n % 4 + 1, 1) END",
             doubt="CASE WHEN n / 400 % 3 = 1 THEN -1 ELSE n % 97 / 100.0 END",
             writer_id=f"CASE WHEN n < {10 * PAGE} THEN 2 WHEN n / 4 % 2 = 0 THEN 1 END",
             current_style="CASE WHEN n / 4 % 2 = 0 THEN 'standard' ELSE 'seal' END",
@@ -115,10 +121,12 @@ def rows_read(plan):
 
 
 def test_a_first_page_reads_no_more_of_a_larger_library(context, monkeypatch):
-    monkeypatch.setattr(phrases, "_COUNTED", 50)
-    monkeypatch.setattr(phrases, "_BATCH", 20)
+    monkeypatch.setattr(anchors, "_COUNTED", 50)
+    monkeypatch.setattr(phrases, "BATCH", 20)
     choices = product((None, "seal", "cursive"), (None, 1, 2), (None, 7))
-    questions = [("之", Filters(*one)) for one in choices] + [("乎者也", Filters())]
+    questions = [("之", Filters(*one)) for one in choices] + [
+        (one, Filters()) for one in ("之之者者", "乎者也")
+    ]
     grow(context, 1, 20)
     small = [work_done(context, *one) for one in questions]
     assert len({one.id for one in find_text(context, "乎者也")}) == 20 * PAGE / 4
@@ -126,3 +134,36 @@ def test_a_first_page_reads_no_more_of_a_larger_library(context, monkeypatch):
     for question, before in zip(questions, small, strict=True):
         assert work_done(context, *question) <= 1.5 * before + PAGE / 4, question
     assert min(small[0], small[-1]) >= 10
+
+
+def test_phrases_are_found_wherever_a_plain_search_finds_them_across_pages_too(context):
+    fill.fill(context, 2000)
+    works = ["".join(map(fill.page_text, range(first, first + 10))) for first in (1, 11)]
+    random = Random(0)
+    for _ in range(30):
+        start, length = (
+            fill.PAGE * random.randint(1, 9) - random.randint(0, 6),
+            random.randint(2, 8),
+        )
+        phrase = "".join(
+            "?" if 0 < at < length - 1 and random.random() < 0.2 else one
+            for at, one in enumerate(works[0][start:][:length])
+        )
+        expected = {
+            fill.PAGE + 1000 * number + found.start()
+            for number, work in enumerate(works)
+            for found in re.finditer(f"(?={phrase.replace('?', '.')})", work)
+        }
+        hits = find_text(context, phrase)
+        assert {one.id for one in hits if not one.misread} == expected, phrase
+        ranked = [(one.origin == "transcribed", one.confidence) for one in hits]
+        assert ranked == sorted(ranked, reverse=True)
+
+
+def test_the_benchmark_times_each_search_in_both_libraries(monkeypatch):
+    commands = []
+    monkeypatch.setattr(run, "run_command", lambda _, words: commands.append(words))
+    (table,) = run.benchmark_dictionary(4000, 2000, 1).tables
+    assert table.rows[0]["hits at 2,000"] < table.rows[0]["hits at 4,000"]
+    assert all(row["hits at 2,000"] and row["ratio"] > 0 for row in table.rows)
+    assert len(commands) == 2 * len(table.rows)

@@ -11,6 +11,8 @@ from sqlalchemy import select, update
 from calliindex.api import Library
 from calliindex.cli.demo import SAMPLE
 from calliindex.errors import BadInputError, UsageError
+from calliindex.services.annotations.page_rows import load_pages
+from calliindex.services.annotations.search_keys import set_search_keys
 from calliindex.services.catalogue.gallery import Selection, browse
 from calliindex.services.context import open_context
 from calliindex.services.pipeline.models import embedding_version
@@ -112,9 +114,9 @@ def read_as(context, id_, reading, confidence, others=None):
         stored = update(Feature).filter_by(character_id=id_)
         of_encoder = Feature.model_id == features.model_id(embedding_version())
         session.execute(stored.where(of_encoder).values(data=row.tobytes()))
-        values = {"reading": reading, "search_key": reading, "reading_confidence": confidence}
-        doubt = reading and 1 - confidence
-        session.execute(update(Character).filter_by(id=id_).values(**values, doubt=doubt))
+        one = session.get_one(Character, id_)
+        one.assign(reading=reading, reading_confidence=confidence)
+        set_search_keys(next(load_pages(session, [one.page_id])), ())
 
 
 def test_readings_follow_transcriptions_and_may_be_wrong(context, cli, tmp_path):

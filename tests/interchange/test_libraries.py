@@ -11,7 +11,7 @@ from calliindex.services.annotations import corrections, edits
 from calliindex.services.annotations.contents import list_parts
 from calliindex.services.annotations.targets import resolve_all
 from calliindex.services.context import open_context
-from calliindex.services.exports import alto, page
+from calliindex.services.exports.formats import export
 from calliindex.store.models import Character
 from tests.support import drain, page_of, sample_images, write_files
 from tests.web.test_api import client_of
@@ -33,9 +33,9 @@ def text_of(image="leaf.png"):
     return "".join(one.text or "." for one in parts(image))
 
 
-def exported(module, folder):
+def exported(kind, folder):
     with open_context() as context:
-        result = module.export(context, folder)
+        result = export(context, kind, folder)
     files = {file.name: file.read_bytes() for file in folder.iterdir()}
     assert (result.written * 2, result.failures) == (len(files), [])
     return {
@@ -100,24 +100,24 @@ def test_a_round_trip_loses_nothing(cli, tmp_path, monkeypatch, validate):
         )
         drain(context)
     before = labelled()
-    first = {one: exported(one, tmp_path / one.__name__) for one in (page, alto)}
-    for module, files in first.items():
+    first = {one: exported(one, tmp_path / one) for one in ("page", "alto")}
+    for kind, files in first.items():
         assert len(files) == 6
         assert LEAF in files.values()
         for name in (name for name in files if name.endswith(".xml")):
             validate(files[name])
-        same = ok(cli("annotate", "import", tmp_path / module.__name__, "--json"))
+        same = ok(cli("annotate", "import", tmp_path / kind, "--json"))
         assert [one["change"] for one in same.records] == [None] * 3
 
     monkeypatch.setenv("CALLIINDEX_HOME", str(tmp_path / "fresh"))
     ok(cli("enqueue", scans))
     untouched = labelled()
-    for module in first:
-        folder, out = tmp_path / module.__name__, tmp_path / "again" / module.__name__
+    for kind in first:
+        folder, out = tmp_path / kind, tmp_path / "again" / kind
         done = ok(cli("annotate", "import", folder, "--json")).records
         assert labelled() == before
         assert text_of("book.tif") == in_book
-        assert exported(module, out) == first[module]
+        assert exported(kind, out) == first[kind]
         with open_context() as context:
             for one in reversed(done):
                 corrections.undo(context, one["change"])
@@ -160,7 +160,7 @@ def test_lines_glyphs_and_edits(cli, each_database, tmp_path):
     undo(done)
 
     (ours,) = (
-        one.decode() for name, one in exported(page, tmp_path / "out").items() if "xml" in name
+        one.decode() for name, one in exported("page", tmp_path / "out").items() if "xml" in name
     )
     assert take(ours)["change"] is None
     assert take(re.sub(' custom="[^"]*"', "", ours), "--image", "leaf.png")["change"] is None

@@ -31,7 +31,9 @@ def guessed(*glyphs, penned=0.0):
 
 
 def text_of(*glyphs, examples=None, **options):
-    return "".join(one.text or "□" for one in read(guessed(*glyphs, **options), examples))
+    guesses = guessed(*glyphs, **options)
+    nearest = examples.nearest(guesses) if examples else ()
+    return "".join(one.text or "□" for one in read(guesses, nearest))
 
 
 def test_language_settles_a_close_call_but_not_a_clear_glyph():
@@ -59,7 +61,7 @@ def test_the_glyph_chooses_between_two_traditional_forms_and_else_the_words_do()
 
 
 def test_an_example_reads_its_like_even_outside_the_alphabet_and_no_other():
-    examples = Examples(["𠀤"], SHAPES[:1])
+    examples = Examples([1], ["𠀤"], SHAPES[:1])
     assert text_of({"並": 0.93}, {"山": 0.5}, examples=examples) == "𠀤山"
 
 

@@ -132,9 +132,10 @@ def _copy(session: Session, chosen: Sequence[Original], first: int) -> None:
     added = insert(Work).returning(Work.id, sort_by_parameter_order=True)
     works = session.scalars(added, [{"key": name_key(one), "title": one} for one in titles]).all()
     _COPIES.create(connection)
-    _load(
+    load_rows(
         session,
-        _COPIES,
+        _COPIES.name,
+        _COPIES.c.keys(),
         (
             (id_, works[(id_ - first) // WORK_SIZE], *one.links, _hash(id_), f"copies/{id_}.jpg")
             for id_, one in enumerate(chosen, first)
@@ -196,7 +197,7 @@ def _add_features(
                 shaken = points + random.normal(0, _SIFT_NOISE, points.shape)
                 yield id_, sift, shaken.round().clip(0, 255).astype(np.uint8).tobytes()
 
-    _load(session, Base.metadata.tables[Feature.__tablename__], rows())
+    load_rows(session, Feature.__tablename__, ("character_id", "model_id", "data"), rows())
 
 
 def _announce(session: Session, first: int) -> None:
@@ -216,12 +217,14 @@ def _announce(session: Session, first: int) -> None:
         queue.request(session, kind)
 
 
-def _load(session: Session, table: Table, rows: Iterable[tuple[object, ...]]) -> None:
+def load_rows(
+    session: Session, table: str, columns: Sequence[str], rows: Iterable[tuple[object, ...]]
+) -> None:
     """Through the driver, which is several times quicker."""
     driver: Any = session.connection().connection.driver_connection
-    target = f"{table.name} ({', '.join(table.c.keys())})"
+    target = f"{table} ({', '.join(columns)})"
     if session.get_bind().dialect.name == "sqlite":
-        driver.executemany(f"INSERT INTO {target} VALUES ({','.join('?' * len(table.c))})", rows)
+        driver.executemany(f"INSERT INTO {target} VALUES ({','.join('?' * len(columns))})", rows)
         return
     with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
         for row in rows:

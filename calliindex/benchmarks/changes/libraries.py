@@ -98,7 +98,7 @@ def build(settings: Settings, samples: Sequence[Sample], ingested: int, characte
         real, row = originals(context), _left_out(context)
         count = max(0, characters - read_status(context).characters)
         start = time.perf_counter()
-        with _keys_checked_afterwards(context.database):
+        with keys_checked_afterwards(context.database):
             fill(context, real, count, max(0, round(characters * LABELLED_SHARE) - labelled))
         vacuum(context.database)
         row = {"filling, s": time.perf_counter() - start, **row}
@@ -143,7 +143,7 @@ def _left_out(context: Context) -> dict[str, Cell]:
 
 
 @contextmanager
-def _keys_checked_afterwards(database: Database) -> Iterator[None]:
+def keys_checked_afterwards(database: Database) -> Iterator[None]:
     """PostgreSQL checks a whole table's foreign keys far sooner than each row's."""
     listed = text(
         "SELECT CAST(CAST(conrelid AS regclass) AS text), conname, pg_get_constraintdef(oid) "

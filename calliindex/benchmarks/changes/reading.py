@@ -37,7 +37,7 @@ def ask(settings: Settings, question: Path, rounds: int) -> dict[str, Cell]:
             "first page of a style": partial(browse, context, Selection(style=STYLES[0])),
         }
         times: dict[str, Cell] = {
-            name: _median_ms(call, rounds * _CALLS_A_ROUND) for name, call in calls.items()
+            name: median_ms(call, rounds * _CALLS_A_ROUND) for name, call in calls.items()
         }
     commands = {
         "status, the command": ["status"],
@@ -45,7 +45,7 @@ def ask(settings: Settings, question: Path, rounds: int) -> dict[str, Cell]:
         "cold similar query": ["query", "similar", str(question)],
     }
     return times | {
-        name: _median_ms(partial(run_command, settings, words), rounds)
+        name: median_ms(partial(run_command, settings, words), rounds)
         for name, words in commands.items()
     }
 
@@ -80,7 +80,7 @@ def _ingest(
         require_no_failure(context)
 
 
-def _median_ms(call: Callable[[], object], count: int) -> float:
+def median_ms(call: Callable[[], object], count: int) -> float:
     times = []
     for _ in range(count):
         time.sleep(_PAUSE_SECONDS)

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from calliindex.errors import BadInputError, UsageError
 from calliindex.imaging.formats.signatures import identify
+from calliindex.private import new_folder
 from calliindex.progress import track
 from calliindex.services.admin import export_parts
 from calliindex.services.admin.export_names import FileNames
@@ -54,10 +55,8 @@ def write_originals(context: Context, folder: Path) -> tuple[int, list[tuple[str
     Returns how many were written, and the name and cause of each that is not there whole.
     """
     known = styles.known(context)
-    if folder.exists() and any(folder.iterdir()):
-        raise UsageError(f"{folder} is not empty; name a new folder.")
     refuse_style_name(folder, known)
-    (folder / "images").mkdir(parents=True, exist_ok=True)
+    (new_folder(folder) / "images").mkdir()
     names, rows, failures, written = FileNames(known), [], [], 0
     with context.database.read() as session:
         annotated = export_parts.annotated_images(session)

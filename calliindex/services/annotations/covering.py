@@ -166,6 +166,8 @@ def _set_hands(
         )
         if is_changed and (one.writer_id or writers[one]):
             stale.unenrolled.add(one.page_id)
+        if one.text != texts[one]:
+            stale.transcribed.add(one.id)
         one.assign(writer_id=writers[one], text=texts[one])
     rows.page.assign(misfit=misfit)
 

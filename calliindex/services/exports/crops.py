@@ -10,12 +10,13 @@ from sqlalchemy.orm import Session
 from calliindex.errors import BadInputError, within_memory
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.encode import to_png
+from calliindex.private import new_folder
 from calliindex.progress import track
 from calliindex.services.admin.export import refuse_style_name, write_sheet
 from calliindex.services.annotations import styles
 from calliindex.services.context import Context
 from calliindex.services.exports.cutouts import upright
-from calliindex.services.exports.folder import Exported, image_ids, new_folder
+from calliindex.services.exports.folder import Exported, image_ids
 from calliindex.services.pipeline.pages import decoders, fitted
 from calliindex.services.pipeline.predict import ITS_STYLE
 from calliindex.store.locations import FIRST_PATH

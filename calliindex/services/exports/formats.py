@@ -16,10 +16,11 @@ _TEXT = (".csv", ".json", ".txt", ".xml")
 def export(context: Context, kind: ExportFormat, folder: Path, work: str | None = None) -> Exported:
     """Fill a new folder from one work, or from the whole library."""
     match kind:
-        case ExportFormat.PAGE:
-            from calliindex.services.exports.page import export as write
-        case ExportFormat.ALTO:
-            from calliindex.services.exports.alto import export as write
+        case ExportFormat.PAGE | ExportFormat.ALTO:
+            from calliindex.interchange import alto, page
+            from calliindex.services.exports.page_files import export_pages
+
+            return export_pages(context, folder, work, {"page": page, "alto": alto}[kind].write)
         case ExportFormat.IIIF:
             from calliindex.services.exports.iiif import export as write
         case ExportFormat.CROPS:

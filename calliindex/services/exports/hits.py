@@ -11,10 +11,10 @@ from sqlalchemy import select
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.drawing import Tile, contact_sheet
 from calliindex.imaging.encode import to_png
+from calliindex.private import new_folder
 from calliindex.services.annotations.targets import Target
 from calliindex.services.context import Context
 from calliindex.services.exports.cutouts import cut_crops
-from calliindex.services.exports.folder import new_folder
 from calliindex.services.queries.dictionary.hits import CharacterHit, HitCharacter
 from calliindex.store.models import Character
 from calliindex.store.sql import chunked

@@ -15,11 +15,12 @@ from calliindex.interchange.iiif_presentation import (
     Publisher,
     needs_tiles,
 )
+from calliindex.private import new_folder
 from calliindex.progress import track
 from calliindex.services.catalogue import manifests
 from calliindex.services.catalogue.tiles import StoredPage, full_pixels
 from calliindex.services.context import Context
-from calliindex.services.exports.folder import Exported, image_ids, new_folder
+from calliindex.services.exports.folder import Exported, image_ids
 from calliindex.settings import web_address
 from calliindex.sources.iiif.info import Tiling, parse_info
 from calliindex.store.models import Label

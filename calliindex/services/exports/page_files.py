@@ -13,9 +13,10 @@ from sqlalchemy import select
 from calliindex.errors import BadInputError
 from calliindex.imaging.encode import to_png
 from calliindex.interchange.layout import Document, Mark
+from calliindex.private import new_folder
 from calliindex.services.annotations.page_rows import load_pages
 from calliindex.services.context import Context
-from calliindex.services.exports.folder import Exported, image_ids, new_folder
+from calliindex.services.exports.folder import Exported, image_ids
 from calliindex.services.exports.page_layout import document_of
 from calliindex.services.pipeline.pages import decoders, fitted
 from calliindex.store import originals

@@ -44,6 +44,10 @@ class Stale:
     """Characters whose prediction no longer applies."""
     predictions: set[int] = field(default_factory=set)
     """Images."""
+    transcribed: set[int] = field(default_factory=set)
+    """Characters that others may have to be read by, or no longer."""
+    unread: set[int] = field(default_factory=set)
+    """Pages with a new glyph."""
 
     def find_again(self, page: Page) -> None:
         page.found_by = None
@@ -67,6 +71,9 @@ class Stale:
             self._redrawn(one)
             self.asides.update([] if one.is_main else [one.id])
             self.unpredicted.add(one.id)
+            self.unread.add(one.page_id)
+            self.transcribed.update([one.id] if one.text else [])
+            one.assign(example_id=None, example_text=None, example_cosine=None)
             if one.is_example:
                 self.examples.add(one.id)
             if one.writer_id:
@@ -102,6 +109,8 @@ class Stale:
         for ids in chunked(sorted(self.unpredicted)):
             session.connection().execute(delete(Prediction).where(Prediction.character_id.in_(ids)))
             restyle(session, ids)
+        is_any_told = select(exists().where(Character.text.is_not(None)))
+        unread = self.unread if self.unread and session.scalar(is_any_told) else set()
         recorded = {
             Consumer.CHARACTER: (self.characters, JobKind.INDEX_SIMILAR),
             Consumer.ASIDE: (self.asides, JobKind.INDEX_SIMILAR),
@@ -111,6 +120,8 @@ class Stale:
             Consumer.SIFT: (self.sift, JobKind.REFILTER),
             Consumer.VERDICT: (self.unpredicted, JobKind.CLASSIFY),
             Consumer.PREDICTION: (self.predictions, JobKind.CLASSIFY),
+            Consumer.TRANSCRIPTION: (self.transcribed, JobKind.REREAD),
+            Consumer.READING: (unread, JobKind.REREAD),
         }
         queue.request(session, JobKind.DESCRIBE, self.undescribed)
         queue.request(session, JobKind.ENROL, self.unenrolled)
@@ -131,6 +142,7 @@ def before_deletion(session: Session, image_ids: Iterable[int]) -> None:
     )
     stale.predictions.clear()
     stale.unpredicted.clear()
+    stale.unread.clear()
     enrolled, stale.unenrolled = stale.unenrolled, set()
     session.flush()
     if enrolled:

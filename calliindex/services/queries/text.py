@@ -3,20 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import select
-
 from calliindex.containers import Box, Segmentation
+from calliindex.services.annotations.readings import read_examples
+from calliindex.services.catalogue.cache import remembered
 from calliindex.services.context import Context
 from calliindex.services.pipeline.encode import describe_file
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import guesses_from
-from calliindex.store.features import by_model
-from calliindex.store.models import Character, Feature
 from calliindex.text.examples import Examples
 from calliindex.text.reading import Alternative, read
 from calliindex.vocabulary import UNREAD, Layout, Role
-
-_MOST_EXAMPLES = 20_000
 
 
 @dataclass(frozen=True)
@@ -42,20 +38,9 @@ class TextAnswer:
     """Those of colophons, notes and captions."""
 
 
-def read_examples(context: Context) -> Examples | None:
-    """The newest of the library's transcribed characters."""
-    query = select(Character.text, Feature.data).join(Feature, by_model(embedding_version()))
-    query = query.where(Character.text.is_not(None)).order_by(Character.id.desc())
-    with context.database.read() as session:
-        rows = session.execute(query.limit(_MOST_EXAMPLES)).all()
-    shapes = guesses_from(data for _, data in rows).shapes
-    return Examples([str(text) for text, _ in rows], shapes) if rows else None
-
-
-def read_file_text(
-    context: Context, data: bytes, layout: Layout, examples: Examples | None
-) -> TextAnswer:
-    return read_pages(describe_file(data, context.settings, layout, is_vouched=True), examples)
+def read_file_text(context: Context, data: bytes, layout: Layout) -> TextAnswer:
+    pages = describe_file(data, context.settings, layout, is_vouched=True)
+    return read_pages(pages, remembered(context.database, read_examples, read_examples))
 
 
 def read_pages(pages: Sequence[Segmentation], examples: Examples | None = None) -> TextAnswer:
@@ -63,8 +48,8 @@ def read_pages(pages: Sequence[Segmentation], examples: Examples | None = None) 
     for number, page in enumerate(pages, start=1):
         line_number = 0
         for region in page.regions:
-            rows = (one.features[embedding_version()] for one in region.characters)
-            readings = iter(read(guesses_from(rows), examples))
+            guesses = guesses_from(one.features[embedding_version()] for one in region.characters)
+            readings = iter(read(guesses, examples.nearest(guesses) if examples else ()))
             for line in region.lines:
                 line_number += 1
                 found = [

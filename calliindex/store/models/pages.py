@@ -1,5 +1,6 @@
 """What was found on an image, and its features."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import (
@@ -17,6 +18,8 @@ from calliindex.vocabulary import Layout, Role
 
 TRANSCRIBED = -1.0
 """The `doubt` of a person's text, which is less than that of any reading."""
+END_OF_PAGE = ""
+"""The `next_key` of a character after which the text goes on elsewhere, if at all."""
 
 
 class Page(Base):
@@ -74,12 +77,15 @@ class Line(Base):
     region: Mapped[Region] = relationship()
 
 
+def _partial_index(name: str, columns: Sequence[str], known: Sequence[str]) -> Index:
+    where = text(" AND ".join(f"{one} IS NOT NULL" for one in known))
+    return Index(f"ix_characters_{name}", *columns, sqlite_where=where, postgresql_where=where)
+
+
 def _dictionary_index(*filters: str) -> Index:
     """A character's instances that pass these filters, in the order in which they are listed."""
     columns = ("search_key", *filters)
-    known = text(" AND ".join(f"{one} IS NOT NULL" for one in columns))
-    name = "ix_characters_" + "_".join(columns)
-    return Index(name, *columns, "doubt", "id", sqlite_where=known, postgresql_where=known)
+    return _partial_index("_".join(columns), (*columns, "doubt", "id"), columns)
 
 
 class Character(Base):
@@ -92,11 +98,15 @@ class Character(Base):
         _dictionary_index("writer_id"),
         _dictionary_index("writer_id", "current_style"),
         _dictionary_index("work_id"),
+        _dictionary_index("next_key"),
+        _partial_index("transcribed", ["id"], ["text"]),
+        _partial_index("taught", ["example_id"], ["example_id"]),
+        Index(None, "page_id", "position"),
         NEVER_REUSE_IDS,
     )
     id: Mapped[Id]
     image_id: Mapped[int] = part_of("images.id", index=True)
-    page_id: Mapped[int] = part_of("pages.id", index=True)
+    page_id: Mapped[int] = part_of("pages.id")
     page: Mapped[int]
     """Its page's number."""
     is_encoded: Mapped[bool] = mapped_column(default=False)
@@ -131,8 +141,14 @@ class Character(Base):
     reading: Mapped[str | None]
     """The machine's, whether or not it has a `text`. None if it cannot be read."""
     reading_confidence: Mapped[float | None]
+    example_id: Mapped[int | None]
+    example_text: Mapped[str | None]
+    example_cosine: Mapped[float | None]
+    """Of the transcribed character that swayed its reading, if any. See `pipeline.reread`."""
     search_key: Mapped[str | None]
     """Its `text`, or else its `reading`, folded. None if it is not present."""
+    next_key: Mapped[str | None]
+    """That of the page's next character with the same role."""
     doubt: Mapped[float | None]
     """That the key is right: `TRANSCRIBED`, or else the chance that the reading is wrong."""
     work_id: Mapped[int | None]

@@ -1,72 +1,48 @@
-"""Finding a phrase, by looking around the instances of its rarest characters."""
+"""Finding a phrase, by looking around its anchors."""
 
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from sqlalchemy import func, select, tuple_
 from sqlalchemy.orm import Session
 
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import guesses_from
+from calliindex.services.queries.dictionary.anchors import BATCH, MISREAD, Keys, anchors
 from calliindex.services.queries.dictionary.hits import Match, prevailing
-from calliindex.services.queries.dictionary.instances import Filters, instances
+from calliindex.services.queries.dictionary.instances import Filters
 from calliindex.services.queries.dictionary.running_text import Letter, RunningText
 from calliindex.store import features
-from calliindex.store.models import Character
 
-Keys = Sequence[str | None]
-"""Folded characters. None stands for any."""
-Anchor = tuple[float, int, int, str]
-"""An instance's doubt, id, page's id and key."""
-
-_LETTERS_A_MISREADING = 4
+_LETTERS_A_MISREADING = 3
 _LEAST_CHANCE, _LEAST_CHANCE_IN_A_PAIR = 0.001, 0.05
 """Of an alternative. In a pair, only one other character speaks for it."""
-_BATCH = 200
-_COUNTED = 2000
-"""Characters with this many instances are equally common, so that choosing costs little."""
+_LARGEST_BATCH = 1000
 
 
 def find_phrase(session: Session, keys: Keys, filters: Filters) -> Iterator[Match]:
-    """The least doubtful first, reading no further than the caller does."""
-    text, wider = RunningText(session), replace(filters, style=None)
-    places = _anchors(session, keys, wider)
-    waiting: list[tuple[float, int, Match]] = []
-    found = set()
-    for doubt, id_, page_id, key in _prefetched(session, text, places, len(keys), wider):
-        # A match is as doubtful as its anchor at least, so none to come can outrank these.
-        while waiting and waiting[0][0] <= doubt:
-            yield heapq.heappop(waiting)[2]
-        for place in places[key]:
+    """The least doubtful first, reading little further than the caller does."""
+    text, size = RunningText(session), BATCH
+    places = anchors(session, keys, _misreadings_allowed(keys), replace(filters, style=None))
+    waiting: list[tuple[float, tuple[int, ...], Match]] = []
+    seen = set()
+    while some := list(islice(places, size)):
+        starts = [one.place for one in some]
+        text.prefetch([one.id for one in some], max(starts), len(keys) - 1 - min(starts))
+        runs = []
+        for _, id_, page_id, place in some:
             letters = text.around(page_id, id_, place, len(keys) - place - 1)
-            if len(letters) < len(keys) or letters[0].id in found:
-                continue
-            if _passes(letters, filters) and (match := _match(session, keys, letters)):
-                found.add(letters[0].id)
-                heapq.heappush(waiting, (match.doubt, len(found), match))
+            if len(letters) == len(keys) and letters[0].id not in seen:
+                seen.add(letters[0].id)
+                runs += [letters] if _passes(letters, filters) else []
+        for match in _matches(session, keys, runs):
+            heapq.heappush(waiting, (match.doubt, match.ids, match))
+        # A match is as doubtful as its anchor at least, so none to come can outrank these.
+        while waiting and waiting[0][0] <= some[-1].doubt:
+            yield heapq.heappop(waiting)[2]
+        size = min(2 * size, _LARGEST_BATCH)
     yield from (match for *_, match in sorted(waiting))
-
-
-def _prefetched(
-    session: Session, text: RunningText, places: dict[str, list[int]], length: int, filters: Filters
-) -> Iterator[Anchor]:
-    """The instances of all these keys, the least doubtful first."""
-    anchors = heapq.merge(*(_in_batches(session, key, filters) for key in places))
-    every = [place for own in places.values() for place in own]
-    while some := list(islice(anchors, _BATCH)):
-        text.prefetch([one[1] for one in some], max(every), length - 1 - min(every))
-        yield from some
-
-
-def _in_batches(session: Session, key: str, filters: Filters) -> Iterator[Anchor]:
-    """PostgreSQL may sort every instance for a query that has no limit."""
-    query, order = instances(key, filters).limit(_BATCH), tuple_(Character.doubt, Character.id)
-    rows = session.execute(query).all()
-    while rows:
-        yield from ((doubt, id_, page_id, key) for doubt, id_, page_id in rows)
-        rows = session.execute(query.where(order > tuple(rows[-1][:2]))).all()
 
 
 def _known(keys: Keys) -> int:
@@ -75,22 +51,7 @@ def _known(keys: Keys) -> int:
 
 def _misreadings_allowed(keys: Keys) -> int:
     known = _known(keys)
-    return min(known - 1, -(-known // _LETTERS_A_MISREADING))
-
-
-def _anchors(session: Session, keys: Keys, filters: Filters) -> dict[str, list[int]]:
-    """Places by key. One more than may be misread, so that any match has one of them right."""
-
-    def count(key: str) -> int:
-        some = instances(key, filters).limit(_COUNTED).subquery()
-        return session.execute(select(func.count()).select_from(some)).scalar_one()
-
-    counts = {key: count(key) for key in set(keys) if key}
-    rarest = sorted((counts[key], place, key) for place, key in enumerate(keys) if key)
-    places: dict[str, list[int]] = {}
-    for _, place, key in rarest[: _misreadings_allowed(keys) + 1]:
-        places.setdefault(key, []).append(place)
-    return places
+    return min(known - 1, max(1, known // _LETTERS_A_MISREADING))
 
 
 def _passes(letters: Sequence[Letter], filters: Filters) -> bool:
@@ -100,24 +61,27 @@ def _passes(letters: Sequence[Letter], filters: Filters) -> bool:
     return not filters.style or prevailing(one.current_style for one in letters) == filters.style
 
 
-def _match(session: Session, keys: Keys, letters: Sequence[Letter]) -> Match | None:
-    pairs = list(zip(keys, letters, strict=True))
-    differing = {one: key for key, one in pairs if key and key != one.search_key}
-    is_pair = _known(keys) == 2
-    least = _LEAST_CHANCE_IN_A_PAIR if is_pair else _LEAST_CHANCE
-    # A person's text, or a reading that is so sure, leaves no room for an alternative.
-    is_contradicted = any(one.search_key and (one.doubt or 0) < least for one in differing)
-    if is_contradicted or len(differing) > _misreadings_allowed(keys):
-        return None
-    doubts = [1.0 if one.doubt is None else one.doubt for one in letters if one not in differing]
-    may_skip = not is_pair
-    stored = features.read(session, embedding_version(), [one.id for one in differing])
-    for one, key in differing.items():
-        chances = guesses_from([stored[one.id]]).folded(0) if one.id in stored else {}
-        chance = chances.get(key, 0.0)
-        if chance < least:
-            if one.search_key or not may_skip:
-                return None
-            may_skip = False
-        doubts.append(1 - chance)
-    return Match(max(doubts), tuple(one.id for one in letters), len(differing))
+def _matches(session: Session, keys: Keys, runs: Sequence[Sequence[Letter]]) -> Iterator[Match]:
+    is_pair, allowed = _known(keys) == 2, _misreadings_allowed(keys)
+    least, possible = _LEAST_CHANCE_IN_A_PAIR if is_pair else _LEAST_CHANCE, []
+    for letters in runs:
+        pairs = zip(keys, letters, strict=True)
+        differing = {one: key for key, one in pairs if key and key != one.search_key}
+        # A person's text, or a reading that is so sure, leaves no room for an alternative.
+        is_contradicted = any(one.search_key and (one.doubt or 0) < least for one in differing)
+        if len(differing) <= allowed and not is_contradicted:
+            possible.append((letters, differing))
+    ids = [one.id for _, differing in possible for one in differing]
+    stored = features.read(session, embedding_version(), ids)
+    guesses, rows = guesses_from(stored.values()), {id_: row for row, id_ in enumerate(stored)}
+    for letters, differing in possible:
+        chances = {
+            one: guesses.folded(rows[one.id]).get(key, 0.0) if one.id in rows else 0.0
+            for one, key in differing.items()
+        }
+        unlikely = [one for one, chance in chances.items() if chance < least]
+        if len(unlikely) > (not is_pair) or any(one.search_key for one in unlikely):
+            continue
+        doubts = [1.0 if one.doubt is None else one.doubt for one in letters if one not in chances]
+        doubts += [max(MISREAD, 1 - chance) for chance in chances.values()]
+        yield Match(max(doubts), tuple(one.id for one in letters), len(differing))

@@ -47,7 +47,8 @@ class RunningText:
         query = select(anchor.id, offset, *_COLUMNS).join_from(
             anchor, Character, Character.page_id == anchor.page_id
         )
-        query = query.where(anchor.id.in_(character_ids), offset.between(-before, after))
+        is_near = Character.position.between(anchor.position - before, anchor.position + after)
+        query = query.where(anchor.id.in_(character_ids), is_near)
         rows = self._session.connection().execute(query.where(Character.is_present))
         self._near = {(row[0], row[1]): Letter(*row[2:]) for row in rows}
 

@@ -9,9 +9,10 @@ from calliindex.errors import BadInputError, UsageError
 from calliindex.services.context import Context
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import guesses_from
+from calliindex.services.queries.dictionary.anchors import Keys
 from calliindex.services.queries.dictionary.hits import CharacterHit, Match, hits_of
 from calliindex.services.queries.dictionary.instances import Filters, instances
-from calliindex.services.queries.dictionary.phrases import Keys, find_phrase
+from calliindex.services.queries.dictionary.phrases import find_phrase
 from calliindex.sources.labelling import tidy_transcription
 from calliindex.store import features
 from calliindex.store.models import Character, Image

@@ -1,0 +1,1 @@
+"""`benchmark dictionary`: a first page of hits, in a large library beside a small one."""
