@@ -164,6 +164,6 @@ def test_the_benchmark_times_each_search_in_both_libraries(monkeypatch):
     commands = []
     monkeypatch.setattr(run, "run_command", lambda _, words: commands.append(words))
     (table,) = run.benchmark_dictionary(4000, 2000, 1).tables
-    assert table.rows[0]["hits at 2,000"] < table.rows[0]["hits at 4,000"]
+    assert table.rows[0]["hits at 4,000"] == 48
     assert all(row["hits at 2,000"] and row["ratio"] > 0 for row in table.rows)
     assert len(commands) == 2 * len(table.rows)

@@ -95,7 +95,7 @@ def _add(session: Session, table: Table, rows: list[Row]) -> None:
 
 def _pairs(random: np.random.Generator, count: int) -> NDArray[np.uint32]:
     pairs, edges = _pair_table()
-    return pairs[edges.searchsorted(random.random(count) * edges[-1])]
+    return np.asarray(pairs[edges.searchsorted(random.random(count) * edges[-1])])
 
 
 @cache

@@ -16,6 +16,7 @@ from calliindex.benchmarks.scratch import require_empty_database, run_command
 from calliindex.errors import UsageError
 from calliindex.services.catalogue.gallery import PAGE_SIZE
 from calliindex.services.context import open_context
+from calliindex.vocabulary import STYLES
 
 _CALLS_A_COMMAND = 3
 _NOTE = (
@@ -62,7 +63,11 @@ def _searches(small: int) -> Iterator[tuple[str, str, dict[str, Any]]]:
     ((commonest, _),) = Counter(text).most_common(1)
     ((pair, _),) = Counter(pairwise(text)).most_common(1)
     yield "the commonest character", commonest, {}
-    yield "the same, by one writer in one style", commonest, {"writer": "Writer 2", "style": "seal"}
+    yield (
+        "the same, by one writer in one style",
+        commonest,
+        {"writer": "Writer 2", "style": STYLES[0]},
+    )
     yield "the same, in one work", commonest, {"work": "Work 1"}
     yield "the commonest pair", "".join(pair), {}
     for length in (2, 3, 5, 7):

@@ -22,10 +22,13 @@ def export(context: Context, kind: ExportFormat, folder: Path, work: str | None 
 
             return export_pages(context, folder, work, {"page": page, "alto": alto}[kind].write)
         case ExportFormat.IIIF:
-            from calliindex.services.exports.iiif import export as write
+            from calliindex.services.exports.iiif import export as write_manifests
+
+            return write_manifests(context, folder, work)
         case ExportFormat.CROPS:
-            from calliindex.services.exports.crops import export as write
-    return write(context, folder, work)
+            from calliindex.services.exports.crops import export as write_crops
+
+            return write_crops(context, folder, work)
 
 
 def export_zip(

@@ -101,8 +101,8 @@ def _columns(example: Example | None) -> tuple[int | None, str | None, float | N
 
 
 def _candidates(
-    session: Session, listed: Select[Any], transcribed: list[int], pages: list[int]
-) -> Iterator[Select[Any]]:
+    session: Session, listed: Select[*tuple[Any, ...]], transcribed: list[int], pages: list[int]
+) -> Iterator[Select[*tuple[Any, ...]]]:
     """Queries for the characters whose nearest example may have changed. None reads them all."""
     untold = listed.where(Character.text.is_(None), Character.is_encoded)
     yield untold.where(Character.page_id.in_(pages))
