@@ -1,6 +1,5 @@
 """The web application: pages and the JSON API over one library."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -27,8 +26,7 @@ from calliindex.web import (
 )
 from calliindex.web.failures import handle_failures
 from calliindex.web.guard import Guard
-
-_HEAVY_AT_ONCE = 2
+from calliindex.web.lanes import Lanes
 
 
 def create_app(context: Context) -> FastAPI:
@@ -41,7 +39,7 @@ def create_app(context: Context) -> FastAPI:
     )
     app.state.context = context
     app.state.jobs = BackgroundJobs(context)
-    app.state.turns = asyncio.Semaphore(_HEAVY_AT_ONCE)
+    app.state.lanes = Lanes()
     app.state.tiles = Tiles(context)
     handle_failures(app)
     app.add_middleware(Guard, settings=context.settings)

@@ -1,7 +1,7 @@
 """What a route asks for by its parameters' types."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Request, UploadFile
 from fastapi.security import HTTPBearer
@@ -29,17 +29,22 @@ async def _jobs(request: Request) -> BackgroundJobs:
     return jobs
 
 
-async def _turn(request: Request) -> AsyncIterator[None]:
-    # Waiting here holds no thread, so light requests go on being answered.
-    async with request.app.state.turns:
-        yield
+def _in_lane(name: str) -> Any:
+    async def turn(request: Request) -> AsyncIterator[None]:
+        async with getattr(request.app.state.lanes, name).turn(request):
+            yield
+
+    return Depends(turn, scope="function")
 
 
 Library = Annotated[Context, Depends(_library)]
 Jobs = Annotated[BackgroundJobs, Depends(_jobs)]
-Heavy = Annotated[None, Depends(_turn, scope="function")]
-"""A route with a parameter of this type waits its turn, which bounds the memory in use."""
-
+# A route with a parameter of one of these types waits its turn in that lane. See `Lanes`.
+Recognising = Annotated[None, _in_lane("recognition")]
+InBulk = Annotated[None, _in_lane("bulk")]
+Listing = Annotated[None, _in_lane("listing")]
+Picturing = Annotated[None, _in_lane("pictures")]
+Tiling = Annotated[None, _in_lane("tiles")]
 
 Text = Annotated[str | None, Form()]
 Top = Annotated[int, Form(ge=1, le=1000)]
@@ -58,7 +63,7 @@ def api_router(tag: str) -> APIRouter:
 
 @within_memory()
 def read_upload(file: UploadFile, max_pages: int = MAX_QUESTION_PAGES) -> bytes:
-    """The bytes of a picture that decodes within the server's limits. Call it under `Heavy`."""
+    """The bytes of a picture that decodes within the server's limits. Call it in a lane."""
     data = file.file.read()
     try:
         next(decode_pages(data, MAX_MEGAPIXELS, max_pages))  # This checks every page's header.

@@ -11,7 +11,15 @@ from calliindex.services.exports.hits import zipped_crops
 from calliindex.services.queries.dictionary.hits import CharacterHit
 from calliindex.services.queries.dictionary.instances import named_filters
 from calliindex.services.queries.dictionary.search import find_picture, find_text
-from calliindex.web.dependencies import Heavy, Library, Text, Top, api_router, read_upload
+from calliindex.web.dependencies import (
+    Library,
+    Listing,
+    Recognising,
+    Text,
+    Top,
+    api_router,
+    read_upload,
+)
 
 router = api_router("dictionary")
 
@@ -26,7 +34,7 @@ class CharacterHits:
 @router.get("/query/character", response_model=CharacterHits)
 def query_character(
     context: Library,
-    _: Heavy,
+    _: Listing,
     text: str,
     style: str | None = None,
     writer: str | None = None,
@@ -43,7 +51,7 @@ def query_character(
 @router.post("/query/character", response_model=CharacterHits)
 def query_character_by_picture(
     context: Library,
-    _: Heavy,
+    _: Recognising,
     file: UploadFile,
     style: Text = None,
     writer: Text = None,

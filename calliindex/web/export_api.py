@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from calliindex.services.exports.formats import export_zip
 from calliindex.vocabulary import ExportFormat
-from calliindex.web.dependencies import Heavy, Library, Text, api_router
+from calliindex.web.dependencies import InBulk, Library, Text, api_router
 
 router = api_router("exports")
 
@@ -22,7 +22,7 @@ _CHUNK_BYTES = 2**20
 # A POST, so that another site's page cannot set off so much work.
 @router.post("/export", response_class=StreamingResponse, responses={200: {"content": {_ZIP: {}}}})
 def export(
-    context: Library, _: Heavy, format: Annotated[ExportFormat, Form()], work: Text = None
+    context: Library, _: InBulk, format: Annotated[ExportFormat, Form()], work: Text = None
 ) -> StreamingResponse:
     """The folder of `export --format` as a ZIP file. `X-Left-Out` counts what it lacks."""
     with ExitStack() as on_failure:

@@ -23,7 +23,7 @@ from calliindex.interchange.iiif_presentation import (
 )
 from calliindex.services.catalogue import manifests
 from calliindex.services.catalogue.tiles import StoredPage, Tiles, find_page
-from calliindex.web.dependencies import Heavy, Library
+from calliindex.web.dependencies import Library, Listing, Tiling
 from calliindex.web.iiif_origins import PREFIX
 
 _SWEEP_SECONDS = 2
@@ -88,13 +88,13 @@ ItsPath = Annotated[str, Depends(_path)]
 
 
 @router.api_route(f"/{COLLECTION}", methods=_METHODS)
-def collection(context: Library, publisher: Published, _: Heavy) -> Response:
+def collection(context: Library, publisher: Published, _: Listing) -> Response:
     with context.database.read() as session:
         return _json(publisher.collection(manifests.listing(session)))
 
 
 @router.api_route("/{path:manifest}/manifest.json", methods=_METHODS)
-def manifest(context: Library, publisher: Published, path: str, _: Heavy) -> Response:
+def manifest(context: Library, publisher: Published, path: str, _: Listing) -> Response:
     with context.database.read() as session:
         found = _manifest(session, path)
         return _json(publisher.manifest(found, manifests.embedded_glyphs(session, found)))
@@ -102,7 +102,7 @@ def manifest(context: Library, publisher: Published, path: str, _: Heavy) -> Res
 
 @router.api_route("/{path:manifest}/search", methods=_METHODS)
 def search(
-    request: Request, context: Library, publisher: Published, path: str, _: Heavy
+    request: Request, context: Library, publisher: Published, path: str, _: Listing
 ) -> Response:
     with context.database.read() as session:
         glyphs = manifests.manifest_glyphs(session, _manifest(session, path))
@@ -126,7 +126,7 @@ def information(publisher: Published, page: ItsPage, path: ItsPath) -> Response:
 
 
 @router.api_route("/pages/{name:page}/{region}/{size}/{rotation}/{file}", methods=_METHODS)
-def image(request: Request, name: str, _: Heavy, page: ItsPage) -> Response:
+def image(request: Request, name: str, _: Tiling, page: ItsPage) -> Response:
     asked = iiif_image.parse_request(request.scope["path"].partition(f"{name}/")[2], page.size)
     tag = f'W/"{hashlib.sha256(repr((name, page.size, asked)).encode()).hexdigest()[:32]}"'
     headers = _CACHING | {"ETag": tag}

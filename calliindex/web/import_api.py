@@ -10,7 +10,7 @@ from calliindex.services.annotations.imported_page import Imported
 from calliindex.services.annotations.importing import import_uploads
 from calliindex.services.intake.uploads import file_name
 from calliindex.web.annotation_api import PageField
-from calliindex.web.dependencies import Heavy, Jobs, Library, Text, api_router
+from calliindex.web.dependencies import InBulk, Jobs, Library, Text, api_router
 
 router = api_router("annotations")
 
@@ -24,7 +24,7 @@ class ImportList:
 def import_(
     context: Library,
     jobs: Jobs,
-    _: Heavy,
+    _: InBulk,
     file: list[UploadFile],
     image: Text = None,
     page: PageField = None,

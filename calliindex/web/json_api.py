@@ -26,10 +26,11 @@ from calliindex.vocabulary import (
     StyleMethod,
 )
 from calliindex.web.dependencies import (
-    Heavy,
+    InBulk,
     Jobs,
     LayoutField,
     Library,
+    Recognising,
     Text,
     Top,
     api_router,
@@ -53,7 +54,7 @@ def status(context: Library) -> Status:
 def upload(
     context: Library,
     jobs: Jobs,
-    _: Heavy,
+    _: InBulk,
     file: list[UploadFile],
     style: Text = None,
     writer: Text = None,
@@ -129,7 +130,7 @@ def withdraw(
 @router.post("/query/style")
 def query_style(
     context: Library,
-    _: Heavy,
+    _: Recognising,
     file: list[UploadFile],
     method: Annotated[StyleMethod, Form()] = StyleMethod.AUTO,
     layout: LayoutField = Layout.AUTO,
@@ -151,7 +152,7 @@ def query_work(context: Library, title: str) -> WorkAnswer:
 @router.post("/query/similar")
 def query_similar(
     context: Library,
-    _: Heavy,
+    _: Recognising,
     file: UploadFile,
     top: Top = 10,
     level: Annotated[Level, Form()] = Level.AUTO,

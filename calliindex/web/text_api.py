@@ -8,7 +8,7 @@ from calliindex.errors import naming
 from calliindex.services.intake.uploads import file_name
 from calliindex.services.queries.text import TextAnswer, read_file_text
 from calliindex.vocabulary import Layout
-from calliindex.web.dependencies import Heavy, LayoutField, Library, api_router, read_upload
+from calliindex.web.dependencies import LayoutField, Library, Recognising, api_router, read_upload
 
 router = api_router("text")
 
@@ -20,7 +20,7 @@ class TextResult(TextAnswer):
 
 @router.post("/query/text")
 def query_text(
-    context: Library, _: Heavy, file: UploadFile, layout: LayoutField = Layout.AUTO
+    context: Library, _: Recognising, file: UploadFile, layout: LayoutField = Layout.AUTO
 ) -> TextResult:
     """Read a character or a page. Nothing is stored."""
     with naming(path := file_name(file.filename)):

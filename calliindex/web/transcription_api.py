@@ -9,7 +9,7 @@ from calliindex.services.annotations import transcribing
 from calliindex.services.annotations.targets import resolve_all
 from calliindex.sources.encodings import decode_text
 from calliindex.web.annotation_api import PageField
-from calliindex.web.dependencies import Heavy, Jobs, Library, Text, api_router
+from calliindex.web.dependencies import InBulk, Jobs, Library, Text, api_router
 
 router = api_router("annotations")
 
@@ -23,7 +23,7 @@ class TranscribedList:
 def transcribe(
     context: Library,
     jobs: Jobs,
-    _: Heavy,
+    _: InBulk,
     target: Text = None,
     work: Text = None,
     page: PageField = None,

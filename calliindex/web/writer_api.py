@@ -13,10 +13,11 @@ from calliindex.services.queries.samples import Enrolment, read_enrolment
 from calliindex.sources.labelling import tidy_name
 from calliindex.vocabulary import Layout, WriterMethod
 from calliindex.web.dependencies import (
-    Heavy,
     Jobs,
     LayoutField,
     Library,
+    Listing,
+    Recognising,
     Text,
     Top,
     api_router,
@@ -34,7 +35,7 @@ Name = Annotated[str, Form()]
 @router.post("/query/writer")
 def query_writer(
     context: Library,
-    _: Heavy,
+    _: Recognising,
     file: list[UploadFile],
     characters: Text = None,
     case: Text = None,
@@ -54,7 +55,7 @@ def query_writer(
 @router.post("/writer/verify")
 def verify(
     context: Library,
-    _: Heavy,
+    _: Recognising,
     writer: Name,
     file: list[UploadFile],
     characters: Text = None,
@@ -68,7 +69,7 @@ def verify(
 @router.post("/writer/compare")
 def compare(
     context: Library,
-    _: Heavy,
+    _: Recognising,
     first: list[UploadFile],
     second: list[UploadFile],
     layout: LayoutField = Layout.AUTO,
@@ -79,7 +80,7 @@ def compare(
 
 
 @router.get("/writer/enrolment")
-def enrolment(context: Library, writer: str) -> Enrolment:
+def enrolment(context: Library, _: Listing, writer: str) -> Enrolment:
     """How much of a writer's hand is usable, and which samples are unlike the others."""
     return read_enrolment(context, writer)
 
@@ -87,7 +88,7 @@ def enrolment(context: Library, writer: str) -> Enrolment:
 @router.post("/query/hands")
 def query_hands(
     context: Library,
-    _: Heavy,
+    _: Recognising,
     file: list[UploadFile] | None = None,
     work: Text = None,
     layout: LayoutField = Layout.AUTO,
@@ -100,7 +101,7 @@ def query_hands(
 def name_hand(
     context: Library,
     jobs: Jobs,
-    _: Heavy,
+    _: Recognising,
     writer: Name,
     hand: Annotated[int, Form(ge=1)],
     file: list[UploadFile] | None = None,

@@ -81,7 +81,7 @@ def test_bad_requests_get_a_page_with_the_cause(context):
         f"/originals/{nothing}": 404,
         f"/pictures/{nothing}/1/small.jpg": 404,
         f"/characters/{nothing}/1.jpg": 404,
-        "/static/rendering.py": 404,
+        "/static/0/..%2Frendering.py": 404,
     }.items():
         response = client.get(path)
         assert (path, response.status_code) == (path, status)

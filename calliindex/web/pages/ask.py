@@ -19,7 +19,7 @@ from calliindex.services.queries.recogniser import Recogniser
 from calliindex.services.queries.similar import Filters
 from calliindex.sources.labelling import shown_name
 from calliindex.vocabulary import NO_WRITING, Layout, Level, WriterMethod
-from calliindex.web.dependencies import Heavy, Library, read_upload
+from calliindex.web.dependencies import Library, Recognising, read_upload
 from calliindex.web.pages.parameters import Text
 from calliindex.web.pages.rendering import render
 
@@ -36,7 +36,10 @@ def ask() -> Response:
 
 @router.post("/ask")
 def style(
-    context: Library, image: UploadFile, _: Heavy, layout: Annotated[Layout, Form()] = Layout.AUTO
+    context: Library,
+    image: UploadFile,
+    _: Recognising,
+    layout: Annotated[Layout, Form()] = Layout.AUTO,
 ) -> Response:
     recogniser = Recogniser.load(context)
     with _naming(image) as name:
@@ -66,7 +69,7 @@ def style(
 def writer(
     context: Library,
     images: list[UploadFile],
-    _: Heavy,
+    _: Recognising,
     characters: Annotated[Text, Form()] = "",
     method: Annotated[WriterMethod, Form()] = WriterMethod.AUTO,
     layout: Annotated[Layout, Form()] = Layout.AUTO,
@@ -81,7 +84,7 @@ def compare(
     context: Library,
     first: list[UploadFile],
     second: list[UploadFile],
-    _: Heavy,
+    _: Recognising,
     layout: Annotated[Layout, Form()] = Layout.AUTO,
 ) -> Response:
     report = report_on_pair(context.settings, _read_all(first), _read_all(second), layout)

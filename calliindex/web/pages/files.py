@@ -9,22 +9,21 @@ from fastapi.responses import FileResponse, StreamingResponse
 from calliindex.imaging.decode import extension
 from calliindex.services.catalogue import pictures
 from calliindex.store.originals import DAMAGED
-from calliindex.web.dependencies import Heavy, Library
+from calliindex.web.dependencies import Library, Picturing
 from calliindex.web.pages.image import require_entry
 from calliindex.web.pages.parameters import Number, Sha256
-from calliindex.web.pages.rendering import STATIC
+from calliindex.web.pages.rendering import static_files
 
 router = APIRouter()
 
 _SIDE = 480
 # Each address holds a hash of the content. A shared cache must not keep what a token guards.
 _FOR_GOOD = {"Cache-Control": "private, max-age=31536000, immutable"}
-_STATIC = {file.name: file for file in STATIC.iterdir()}
 
 
 @router.get("/pictures/{sha256}/{page}/{size}.jpg")
 def page_picture(
-    context: Library, sha256: Sha256, page: Number, size: Literal["small", "large"], _: Heavy
+    context: Library, sha256: Sha256, page: Number, size: Literal["small", "large"], _: Picturing
 ) -> Response:
     caching = (
         _FOR_GOOD if pictures.is_final(context, sha256, page) else {"Cache-Control": "no-store"}
@@ -38,7 +37,7 @@ def character_picture(
     context: Library,
     sha256: Sha256,
     character: Number,
-    _: Heavy,
+    _: Picturing,
     if_none_match: Annotated[str | None, Header()] = None,
 ) -> Response:
     tag = f'"{pictures.character_tag(context, character)}"'
@@ -65,11 +64,11 @@ def original(context: Library, sha256: Sha256) -> Response:
     return StreamingResponse(chain([first], chunks), 200, headers, "application/octet-stream")
 
 
-@router.get("/static/{name}")
+@router.get("/static/{version}/{name:path}")
 def static(name: str) -> Response:
-    if name not in _STATIC:
+    if name not in static_files():
         raise HTTPException(404, "There is no such file.")
-    return FileResponse(_STATIC[name], headers=_FOR_GOOD)
+    return FileResponse(static_files()[name], headers=_FOR_GOOD)
 
 
 def _jpeg(data: bytes | None, headers: dict[str, str]) -> Response:

@@ -12,7 +12,7 @@ from calliindex.services.admin.status import read_status
 from calliindex.services.catalogue import operations as catalogue_operations
 from calliindex.services.intake import watches
 from calliindex.vocabulary import JobState
-from calliindex.web.dependencies import Heavy, Jobs, Library
+from calliindex.web.dependencies import InBulk, Jobs, Library
 from calliindex.web.pages.parameters import JobId, Number
 from calliindex.web.pages.rendering import render, see_other
 
@@ -39,7 +39,7 @@ def operations(context: Library, start: Number = 0, retried: Number = 0) -> Resp
 
 @router.post("/operations/retry")
 def retry(
-    context: Library, jobs: Jobs, _: Heavy, job: Annotated[JobId | None, Form()] = None
+    context: Library, jobs: Jobs, _: InBulk, job: Annotated[JobId | None, Form()] = None
 ) -> Response:
     retried = retrying.retry(context, [] if job is None else [job])
     jobs.wake()

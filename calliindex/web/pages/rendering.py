@@ -14,8 +14,11 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.preview import to_jpeg
+from calliindex.interchange import iiif_image
+from calliindex.interchange.iiif_presentation import page_path
 from calliindex.services.pipeline.models import DECODER_VERSION
 from calliindex.vocabulary import STYLES, style_colour
+from calliindex.web.iiif_origins import PREFIX
 
 STATIC = Path(__file__).parent / "static"
 
@@ -59,9 +62,24 @@ def last_part(root: str) -> str:
 
 
 @functools.cache
+def static_files() -> dict[str, Path]:
+    return {
+        one.relative_to(STATIC).as_posix(): one
+        for one in sorted(STATIC.rglob("*.*"))
+        if one.is_file()
+    }
+
+
+@functools.cache
 def static(name: str) -> str:
-    """The address changes with the content, so the file can be cached for good."""
-    return f"/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]}"
+    """One hash of all the files, so that they can be cached for good and import each other."""
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, static_files().values())))
+    return f"/static/{digest.hexdigest()[:10]}/{name}"
+
+
+def tiles(sha256: str, page: int, width: int, height: int) -> dict[str, object]:
+    """A page's `info.json`, with an address on this server whatever it is published under."""
+    return iiif_image.information(f"{PREFIX}/{page_path(sha256, page)}", (width, height))
 
 
 _templates = jinja2.Environment(
@@ -73,7 +91,11 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.globals.update(
-    link=link, static=static, chinese_names=_CHINESE_NAMES, decoder_version=DECODER_VERSION
+    link=link,
+    tiles=tiles,
+    static=static,
+    chinese_names=_CHINESE_NAMES,
+    decoder_version=DECODER_VERSION,
 )
 _templates.filters.update(
     colour=style_colour,
