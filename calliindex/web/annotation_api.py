@@ -10,20 +10,37 @@ from calliindex.services.annotations.edits import Edit
 from calliindex.services.annotations.targets import Target, read_box, resolve_all
 from calliindex.services.catalogue.sums import list_parts
 from calliindex.services.context import Context
-from calliindex.web.dependencies import Jobs, Library, Text, api_router
-from calliindex.web.schemas import ChangeList, PartList
+from calliindex.services.queries import hands
+from calliindex.web.dependencies import Jobs, Library, Recognising, Text, api_router
+from calliindex.web.schemas import ChangeList, PartList, RegionList
 
 router = api_router("annotations")
 
 Several = Annotated[list[str], Form()]
 Some = Annotated[list[str] | None, Form()]
 PageField = Annotated[int | None, Form(ge=1)]
+Seen = Annotated[
+    int | None,
+    Form(ge=0, lt=2**63, description="From `parts`. Refuses to override a change made since."),
+]
 
 
 @router.get("/images/{sha256}/parts")
 def parts(context: Library, sha256: str, page: Annotated[int, Query(ge=1)] = 1) -> PartList:
     """A page, its regions and its characters."""
-    return PartList(list(list_parts(context, *_resolve(context, [sha256], page))))
+    (target,) = _resolve(context, [sha256], page)
+    with context.database.read() as session:
+        seen = edits.latest_annotation(session, target.image_id)
+    return PartList(list(list_parts(context, target)), seen)
+
+
+@router.get("/images/{sha256}/hands")
+def hands_on_page(
+    context: Library, _: Recognising, sha256: str, page: Annotated[int, Query(ge=1)] = 1
+) -> RegionList:
+    """Group the regions of one stored page by hand."""
+    (target,) = _resolve(context, [sha256], page)
+    return RegionList(hands.group_hands(hands.page_passages(context, target.image_id, page)))
 
 
 @router.post("/annotations")
@@ -40,11 +57,12 @@ def annotate(
     work: Text = None,
     date: Text = None,
     clear: Some = None,
+    seen: Seen = None,
 ) -> Edit:
     """Label something, or move its box."""
     given = {"style": style, "writer": writer, "text": text, "role": role, "box": box}
     values = edits.values_of(clear or (), **given, work=work, date=date)
-    return _done(jobs, edits.annotate(context, _resolve(context, target, page), values))
+    return _done(jobs, edits.annotate(context, _resolve(context, target, page), values, seen))
 
 
 @router.post("/annotations/add")
@@ -67,22 +85,28 @@ def add(
 
 
 @router.post("/annotations/delete")
-def delete(context: Library, jobs: Jobs, target: Several) -> Edit:
+def delete(context: Library, jobs: Jobs, target: Several, seen: Seen = None) -> Edit:
     """Delete characters or regions of one page."""
-    return _done(jobs, edits.delete(context, _resolve(context, target)))
+    return _done(jobs, edits.delete(context, _resolve(context, target), seen))
 
 
 @router.post("/annotations/split")
-def split(context: Library, jobs: Jobs, target: Annotated[str, Form()], box: Some = None) -> Edit:
+def split(
+    context: Library,
+    jobs: Jobs,
+    target: Annotated[str, Form()],
+    box: Some = None,
+    seen: Seen = None,
+) -> Edit:
     """Split a character or a region into these boxes, or into halves."""
     (found,) = _resolve(context, [target])
-    return _done(jobs, edits.split(context, found, [read_box(one) for one in box or ()]))
+    return _done(jobs, edits.split(context, found, [read_box(one) for one in box or ()], seen))
 
 
 @router.post("/annotations/merge")
-def merge(context: Library, jobs: Jobs, target: Several) -> Edit:
+def merge(context: Library, jobs: Jobs, target: Several, seen: Seen = None) -> Edit:
     """Join characters or regions of one page."""
-    return _done(jobs, edits.merge(context, _resolve(context, target)))
+    return _done(jobs, edits.merge(context, _resolve(context, target), seen))
 
 
 @router.get("/history")

@@ -54,6 +54,8 @@ class SourceList:
 @dataclass(frozen=True)
 class PartList:
     parts: list[Part]
+    seen: int
+    """Give it with an edit, so as not to override what somebody has said since."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from calliindex.errors import UsageError
 from calliindex.services.annotations import transcribing
 from calliindex.services.annotations.targets import resolve_all
 from calliindex.sources.encodings import decode_text
-from calliindex.web.annotation_api import PageField
+from calliindex.web.annotation_api import PageField, Seen
 from calliindex.web.dependencies import InBulk, Jobs, Library, Text, api_router
 
 router = api_router("annotations")
@@ -30,6 +30,7 @@ def transcribe(
     text: Text = None,
     file: UploadFile | None = None,
     encoding: Text = None,
+    seen: Seen = None,
 ) -> TranscribedList:
     """Put a text on the characters of an image or a work, and list where the two disagree."""
     if bool(target) == bool(work) or (work and page):
@@ -41,6 +42,6 @@ def transcribe(
         images = transcribing.transcribe_work(context, work, text)
     else:
         (found,) = resolve_all(context, [str(target)], page, by_path=False)
-        images = [transcribing.transcribe(context, found, text)]
+        images = [transcribing.transcribe(context, found, text, seen)]
     jobs.wake()
     return TranscribedList(images)

@@ -8,7 +8,8 @@ from calliindex.benchmarks.changes.libraries import build, scratch_library, work
 from calliindex.benchmarks.changes.meter import Meter
 from calliindex.benchmarks.dataset import load_styled
 from calliindex.services.admin.status import read_status
-from calliindex.services.catalogue.gallery import Grouping, groups
+from calliindex.services.catalogue.facets import Facet, groups
+from calliindex.services.catalogue.selection import Selection
 from calliindex.services.context import open_context
 from calliindex.services.indexes.index_similar import open_hands
 from calliindex.store.models import Character
@@ -29,7 +30,10 @@ def test_copies_are_indexed_and_a_scan_of_them_is_metered(url, tmp_path):
             status = read_status(context)
             assert (status.characters, status.predictions) == (1000, 990)
             assert (sum(status.labels.values()), status.jobs["pending"]) == (10, 0)
-            assert [one.images for one in groups(context, Grouping.WORK)] == [200] * 4 + [190, 10]
+            assert [one.images for one in groups(context, Facet.WORK, Selection())] == [200] * 4 + [
+                190,
+                10,
+            ]
 
             def ask(query):
                 with context.database.read() as session:

@@ -13,7 +13,8 @@ from calliindex.cli.demo import SAMPLE
 from calliindex.errors import BadInputError, UsageError
 from calliindex.services.annotations.page_rows import load_pages
 from calliindex.services.annotations.search_keys import set_search_keys
-from calliindex.services.catalogue.gallery import Selection, browse
+from calliindex.services.catalogue.gallery import browse
+from calliindex.services.catalogue.selection import Selection
 from calliindex.services.context import open_context
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import ENCODING

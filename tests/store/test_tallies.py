@@ -4,8 +4,9 @@ import pytest
 from sqlalchemy import delete, func, insert, select, text, update
 
 from calliindex.services.admin.status import read_status
-from calliindex.services.catalogue.gallery import PAGE_SIZE, Selection, browse
+from calliindex.services.catalogue.gallery import PAGE_SIZE, browse
 from calliindex.services.catalogue.operations import recent_sources
+from calliindex.services.catalogue.selection import Selection
 from calliindex.settings import load_settings
 from calliindex.store import queue, schema, tallies
 from calliindex.store.database import Database, database_url

@@ -11,7 +11,7 @@ from PIL import Image
 from sqlalchemy import event, select
 
 from calliindex.services.catalogue import gallery
-from calliindex.services.catalogue.gallery import Selection
+from calliindex.services.catalogue.selection import Selection
 from calliindex.services.context import open_context
 from calliindex.store.models import Character
 from calliindex.web.pages.rendering import is_web_address
@@ -59,6 +59,8 @@ def test_every_page_has_an_empty_state(embedded):
         "/by/writer": "No writers yet",
         "/by/source": "No sources yet",
         "/review": "Nothing to review",
+        "/review/readings": "No doubtful readings",
+        "/review/styles": "No doubtful styles",
         "/history": "No corrections yet",
         "/operations": "Nothing has failed",
     }.items():
@@ -76,6 +78,8 @@ def test_bad_requests_get_a_page_with_the_cause(context):
         "/?q=%20": 200,
         "/review?skip=2000000000": 200,
         "/by/colour": 422,
+        "/work?title=x": 404,
+        "/writer?name=x": 404,
         "/images/x": 422,
         f"/images/{nothing}": 404,
         f"/originals/{nothing}": 404,
@@ -154,7 +158,8 @@ def test_a_work_is_in_the_order_of_its_pages(context, cli, tmp_path, monkeypatch
     first = client.get("/?work=Book")
     assert shown(first) + shown(follow(client, first, "next")) == order
     for place, image in enumerate(order):
-        links = re.findall(r'/images/(\w+)">[^<]*image', client.get(f"/images/{image}").text)
+        text = client.get(f"/images/{image}").text
+        links = re.findall(r'rel="(?:prev|next)" href="/images/(\w+)"', text)
         assert links == order[max(0, place - 1) : place] + order[place + 1 : place + 2]
 
 
@@ -167,7 +172,9 @@ def test_what_others_wrote_stays_text_and_originals_are_downloads(embedded, cli,
     files = {f"{MARKUP}.png": data, f"{MARKUP}.jpg": data[:90], "labels.csv": sheet}
     cli("enqueue", write_files(tmp_path / MARKUP, files))
     client, here = client_of(embedded), f"/images/{sha(data)}"
-    texts = [client.get("/review").text, client.get("/", params={"work": MARKUP}).text]
+    texts = [client.get("/review").text, client.get("/review/styles").text]
+    named = ("/", "work"), ("/", "q"), ("/work", "title"), ("/writer", "name")
+    texts += [client.get(path, params={name: MARKUP}).text for path, name in named]
     cli("label", "set", sha(data), "seal")
     paths = ("/", "/by/work", "/by/writer", "/by/source", "/history", "/operations", here)
     texts += [client.get(path).text for path in (f"{here}/similar", *paths)]

@@ -15,7 +15,8 @@ from calliindex.benchmarks.report import Cell
 from calliindex.benchmarks.scratch import run_command
 from calliindex.errors import CalliindexError
 from calliindex.services.admin.status import read_status
-from calliindex.services.catalogue.gallery import Selection, browse
+from calliindex.services.catalogue.gallery import browse
+from calliindex.services.catalogue.selection import Selection
 from calliindex.services.context import open_context
 from calliindex.settings import Settings
 from calliindex.threads import limit_threads

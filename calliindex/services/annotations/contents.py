@@ -42,10 +42,10 @@ def list_parts(context: Context, target: Target) -> Iterator[Part]:
         pages = select(Page.id).filter_by(image_id=target.image_id).order_by(Page.number)
         for page_id in [target.page_id] if target.page_id else session.scalars(pages).all():
             for (rows,) in load_pages(session, [page_id]):
-                yield from _parts(session, rows)
+                yield from page_parts(session, rows)
 
 
-def _parts(session: Session, rows: PageRows) -> Iterator[Part]:
+def page_parts(session: Session, rows: PageRows) -> Iterator[Part]:
     page = rows.page
 
     def name(writer_id: int | None) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from calliindex.containers import Box, around, box_text, parse_box
@@ -36,14 +37,22 @@ class Edit:
 
 
 class Act:
-    """The annotations of one correction, on one image."""
+    """The annotations of one correction, on one image.
 
-    def __init__(self, session: Session, target: Target) -> None:
+    `seen` is the image's `latest_annotation` when the person looked at it. With it, the act is
+    refused if it would override anything that has been said since.
+    """
+
+    def __init__(self, session: Session, target: Target, seen: int | None = None) -> None:
         self.session, self.edit = session, Edit()
         self._now = queue.now(session)
         if not current.lock_labels(session, [target.image_id]):
             raise ConflictError("That image has just been removed.")
         self._rows = next(load_pages(session, [target.page_id]))[0] if target.page_id else None
+        since = select(Annotation).filter_by(image_id=target.image_id, ending=None)
+        self._unseen = (
+            [] if seen is None else session.scalars(since.where(Annotation.id > seen)).all()
+        )
 
     @property
     def rows(self) -> PageRows:
@@ -78,6 +87,8 @@ class Act:
         return Target(page.image_id, page.id, **ids)
 
     def say(self, target: Target, values: Values) -> None:
+        if any(_would_override(one, target, values) for one in self._unseen):
+            raise ConflictError("Somebody has changed that since you looked at it; look again.")
         said = self.said(target)
         for name, value in values.items():
             if (
@@ -133,21 +144,36 @@ class Act:
         return one
 
 
+def latest_annotation(session: Session, image_id: int) -> int:
+    """Its id. One image's annotations are made under one lock, so their ids are in order."""
+    return session.scalar(select(func.max(Annotation.id)).filter_by(image_id=image_id)) or 0
+
+
+def _would_override(said: Annotation, target: Target, values: Values) -> bool:
+    other = Target(said.image_id, said.page_id, said.region_id, said.character_id)
+    is_wider = target.page_id and not other.character_id and other.page_id in (None, target.page_id)
+    if other == target:  # Whatever is said of a box was said of it where it was.
+        return said.field in values or Field.BOX in (said.field, *values)
+    return bool(is_wider) and said.field in values and said.field != Field.BOX
+
+
 @contextmanager
-def acting(context: Context, target: Target) -> Iterator[Act]:
+def acting(context: Context, target: Target, seen: int | None = None) -> Iterator[Act]:
     with context.database.write() as session:
         queue.set_bulk(session, False)
-        yield Act(session, target)
+        yield Act(session, target, seen)
         session.flush()
         current.settle(session, [target.image_id], [target.page_id] if target.page_id else None)
 
 
-def annotate(context: Context, targets: Sequence[Target], values: Values) -> Edit:
+def annotate(
+    context: Context, targets: Sequence[Target], values: Values, seen: int | None = None
+) -> Edit:
     """Say the same of an image or a page, or of some characters or regions of one page."""
     if not values or not targets:
         raise UsageError("Give a target, and something to say of it.")
     checked = [check_values(context, target, values) for target in targets]
-    with acting(context, targets[0]) as act:
+    with acting(context, targets[0], seen) as act:
         for target, own in zip(targets, checked, strict=True):
             if target.is_boxed or len(targets) > 1:
                 act.row_of(target)
@@ -164,20 +190,22 @@ def add(context: Context, page: Target, box: Box, values: Values, is_region: boo
     return act.edit
 
 
-def delete(context: Context, targets: Sequence[Target]) -> Edit:
+def delete(context: Context, targets: Sequence[Target], seen: int | None = None) -> Edit:
     """A region that the finder made takes its characters with it. One that was drawn does not."""
-    with acting(context, _first(targets, 1)) as act:
+    with acting(context, _first(targets, 1), seen) as act:
         for target in dict.fromkeys(targets):
             act.row_of(target)
             act.say(target, {Field.BOX: None})
     return act.edit
 
 
-def split(context: Context, target: Target, boxes: Sequence[Box] = ()) -> Edit:
+def split(
+    context: Context, target: Target, boxes: Sequence[Box] = (), seen: int | None = None
+) -> Edit:
     """Into these boxes, or else into halves of its longer side. The first part keeps the id."""
     if len(boxes) == 1 or len(boxes) > _MOST_PARTS:
         raise UsageError(f"Give 2 to {_MOST_PARTS} boxes, or none for halves.")
-    with acting(context, target) as act:
+    with acting(context, target, seen) as act:
         row = act.row_of(target)
         first, *rest = boxes or _halves(act.box_of(target))
         said = act.rows.said_of(row)
@@ -192,12 +220,12 @@ def split(context: Context, target: Target, boxes: Sequence[Box] = ()) -> Edit:
     return act.edit
 
 
-def merge(context: Context, targets: Sequence[Target]) -> Edit:
+def merge(context: Context, targets: Sequence[Target], seen: int | None = None) -> Edit:
     """The first keeps its id and its labels, and grows to hold the rest."""
     targets = list(dict.fromkeys(targets))
     if len({bool(target.region_id) for target in targets}) > 1:
         raise UsageError("Merge characters with characters, or regions with regions.")
-    with acting(context, _first(targets, 2)) as act:
+    with acting(context, _first(targets, 2), seen) as act:
         act.say(targets[0], {Field.BOX: box_text(around(map(act.box_of, targets)))})
         for target in targets[1:]:
             act.say(target, {Field.BOX: None})

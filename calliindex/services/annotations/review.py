@@ -30,6 +30,12 @@ class Doubt:
     """The ids of those in doubt, when it is not the image's label as a whole."""
 
 
+def doubts(context: Context, top: int) -> list[Doubt]:
+    """Labels that look wrong, and then close calls."""
+    found = suspect_labels(context, top)
+    return found + doubtful_predictions(context, top - len(found))
+
+
 def doubtful_predictions(context: Context, top: int) -> list[Doubt]:
     """The unlabelled images whose best two styles are closest, where a label teaches most."""
     query = (

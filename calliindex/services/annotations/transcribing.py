@@ -42,9 +42,9 @@ class Transcribed:
     disagreements: list[Disagreement] = field(default_factory=list)
 
 
-def transcribe(context: Context, target: Target, text: str) -> Transcribed:
+def transcribe(context: Context, target: Target, text: str, seen: int | None = None) -> Transcribed:
     """Of an image, a page or a region."""
-    change = edits.annotate(context, [target], {Field.TEXT: _checked(text)}).change
+    change = edits.annotate(context, [target], {Field.TEXT: _checked(text)}, seen).change
     with context.database.read() as session:
         return _report(session, target, text, change)
 

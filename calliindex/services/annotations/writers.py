@@ -51,14 +51,24 @@ def list_writers(context: Context) -> list[WriterSummary]:
         samples = select(Character.writer_id, func.count(), func.count(Character.text.distinct()))
         samples = samples.join(Feature, by_model(HAND)).where(Character.writer_id.is_not(None))
         counts = {row[0]: row[1:] for row in session.execute(samples.group_by(Character.writer_id))}
-        names = defaultdict(list)
-        for other in session.scalars(select(WriterName).order_by(WriterName.key)):
-            names[other.writer_id].append(other.name)
+        names = other_names(session)
         rows = [
-            (name, count, *counts.get(id_, (0, 0)), [one for one in names[id_] if one != name])
+            (name, count, *counts.get(id_, (0, 0)), names[id_])
             for id_, name, count in session.execute(images.group_by(Writer.id, Writer.name))
         ]
         return sorted((WriterSummary(*row) for row in rows), key=lambda summary: summary.writer)
+
+
+def other_names(session: Session, writer_id: int | None = None) -> defaultdict[int, list[str]]:
+    """By writer: of this one, or of all."""
+    query = (
+        select(Writer.id, WriterName.name).join(WriterName).where(WriterName.name != Writer.name)
+    )
+    query = query.where(Writer.id == writer_id) if writer_id else query
+    names = defaultdict(list)
+    for id_, name in session.execute(query.order_by(WriterName.key)):
+        names[id_].append(name)
+    return names
 
 
 def rename(context: Context, old: str, new: str) -> None:

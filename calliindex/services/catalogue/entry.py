@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import func, select
 
-from calliindex.containers import Box
+from calliindex.services.annotations.edits import latest_annotation
+from calliindex.services.annotations.page_rows import load_pages
 from calliindex.services.catalogue import gallery
 from calliindex.services.catalogue.gallery import Card
 from calliindex.services.catalogue.sums import RegionStyle, judged, page_style, region_styles
+from calliindex.services.catalogue.transcript import Block, Boxed, read_transcript
 from calliindex.services.context import Context
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import encoding_from
@@ -24,22 +26,10 @@ from calliindex.store.models import (
     Location,
     Origin,
     Page,
-    Prediction,
     Source,
 )
 from calliindex.style.summary import Summary
 from calliindex.vocabulary import Level
-
-
-@dataclass(frozen=True)
-class Boxed:
-    id: int
-    box: Box
-    is_main: bool
-    role: str
-    style: str | None
-    confidence: float | None
-    """None where the style is a label's."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +42,18 @@ class Entry:
     is_cut: bool
     turn: float
     characters: list[Boxed]
+    blocks: list[Block]
+    misfit: str | None
+    is_waiting: bool
+    """Whether some of it has still to be cut or read."""
+    seen: int
+    """What an edit made from this view gives as `seen`."""
     main_text: Summary
     """Of this page alone."""
     regions: list[RegionStyle]
     size: int
     origin: Origin
+    date: str | None
     fields: dict[str, str]
     places: list[tuple[str, str]]
     """Each a source and the path within it."""
@@ -87,21 +84,14 @@ def read_entry(context: Context, sha256: str, number: int = 1) -> Entry | None:
     with context.database.read() as session:
         label = session.get(Label, card.id)
         its_pages = Page.image_id == card.id
-        page = session.execute(
-            select(Page.width, Page.height, Page.is_cut, Page.turn).where(
-                its_pages, Page.number == number
-            )
-        ).first()
-        if label is None or page is None:
+        page_id = session.scalar(select(Page.id).where(its_pages, Page.number == number))
+        # Before the rest, so that a change made meanwhile counts as unseen.
+        seen = latest_annotation(session, card.id)
+        loaded = next(load_pages(session, [page_id] if page_id else []), [])
+        if label is None or not loaded:
             return None
-        is_on_it = Character.image_id == card.id, Character.page == number
-        verdicts = session.execute(judged(*is_on_it)).all()
-        characters = session.execute(
-            select(Character, Prediction.value, Prediction.confidence)
-            .outerjoin(Prediction)
-            .where(*is_on_it, Character.is_present)
-            .order_by(Character.position)
-        ).all()
+        page, (characters, blocks) = loaded[0].page, read_transcript(session, loaded[0])
+        verdicts = session.execute(judged(Character.page_id == page.id)).all()
         places = select(Source.root, Location.path).join(Source).where(Location.sha256 == sha256)
         return Entry(
             card,
@@ -111,11 +101,16 @@ def read_entry(context: Context, sha256: str, number: int = 1) -> Entry | None:
             page.height,
             page.is_cut or len(characters) > 1,
             page.turn,
-            characters=[_boxed(*row) for row in characters],
+            characters,
+            blocks,
+            page.misfit,
+            page.encoded_by is None,
+            seen,
             main_text=page_style(verdicts),
             regions=region_styles(verdicts),
             size=session.get_one(Image, card.id).size,
             origin=Origin(label.origin),
+            date=label.date,
             fields=label.fields,
             places=[(root, path) for root, path in session.execute(places.limit(10))],
             prediction=None if label.style else session.get(ImagePrediction, card.id),
@@ -149,9 +144,3 @@ def alike(
         hits += [hit for hit in characters if hit.image not in pages]
     cards = gallery.cards_by_hash(context, [hit.image for hit in hits])
     return [Likeness(cards[hit.image], hit) for hit in hits if hit.image in cards]
-
-
-def _boxed(one: Character, style: str | None, confidence: float | None) -> Boxed:
-    if one.style:
-        style, confidence = one.style, None
-    return Boxed(one.id, one.box, one.is_main, one.role, style, confidence)

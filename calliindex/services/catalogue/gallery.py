@@ -1,21 +1,21 @@
-"""Browsing the collection: selections of images, and the names that they are grouped under."""
+"""Browsing the collection: selections of images, a shelf at a time."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Text, cast, func, or_, select
+from sqlalchemy import ColumnElement, Text, cast, func, select
 from sqlalchemy.orm import Session
 
 from calliindex.errors import UsageError
 from calliindex.ordering import leaf_key
-from calliindex.services.annotations.names import work_named, writer_named
+from calliindex.services.annotations.names import work_named
 from calliindex.services.catalogue.cache import remembered
+from calliindex.services.catalogue.selection import Selection
 from calliindex.services.context import Context
 from calliindex.sources.labelling import shown_name, tidy_name
 from calliindex.store import tallies
@@ -24,15 +24,9 @@ from calliindex.store.models import (
     Image,
     ImagePrediction,
     Label,
-    Location,
-    Source,
-    Work,
-    Writer,
-    WriterName,
 )
 from calliindex.store.tallies import Counted
-from calliindex.text.variants import fold, traditional
-from calliindex.vocabulary import name_key, style_order
+from calliindex.vocabulary import style_order
 
 PAGE_SIZE = 48
 _LONGEST_TITLE = 60
@@ -40,23 +34,6 @@ _LONGEST_TITLE = 60
 _ITS_PREDICTION = ImagePrediction.image_id == Label.image_id
 Ids = NDArray[np.int64]
 _NO_IDS = np.empty(0, np.int64)
-
-
-class Grouping(StrEnum):
-    WORK = "work"
-    WRITER = "writer"
-    SOURCE = "source"
-
-
-@dataclass(frozen=True)
-class Selection:
-    style: str | None = None
-    """The label, or else the prediction."""
-    writer: str | None = None
-    work: str | None = None
-    source: str | None = None
-    q: str | None = None
-    """Part of a work's title, a writer's name or a transcription."""
 
 
 @dataclass(frozen=True)
@@ -99,14 +76,6 @@ class Shelf:
 
 
 @dataclass(frozen=True)
-class Group:
-    name: str
-    images: int
-    cover: int
-    """The id of its first image."""
-
-
-@dataclass(frozen=True)
 class _Window:
     ids: Sequence[int]
     start: int
@@ -134,11 +103,6 @@ def browse(context: Context, selection: Selection, after: int = 0) -> Shelf:
     )
 
 
-def groups(context: Context, grouping: Grouping) -> list[Group]:
-    """Every work, writer or source, the largest first."""
-    return remembered(context.database, grouping, partial(_groups, grouping))
-
-
 def shared_fields(context: Context, work: str) -> dict[str, str]:
     """What is said alike of every image of a work, such as its rights."""
 
@@ -149,20 +113,6 @@ def shared_fields(context: Context, work: str) -> dict[str, str]:
         return {k: v for k, v in first.items() if all(other.get(k) == v for other in rest)}
 
     return remembered(context.database, ("fields", work), compute)
-
-
-def neighbours_in_work(context: Context, card: Card) -> tuple[str | None, str | None]:
-    """The hashes of the images before and after this one in its work."""
-    if card.work is None:
-        return None, None
-    ids = _listed(context, Selection(work=card.work))[None]
-    place = _place(ids, card.id)
-    with context.database.read() as session:
-        before, after = (
-            session.get(Image, int(ids[other])) if 0 <= other < len(ids) else None
-            for other in (place - 1, place + 1)
-        )
-    return (before.sha256 if before else None), (after.sha256 if after else None)
 
 
 def cards(context: Context, image_ids: Sequence[int]) -> list[Card]:
@@ -252,16 +202,7 @@ def _ids_by_style(selection: Selection, session: Session) -> dict[str | None, Id
     """The ids in order for each style, and under None all of them."""
     # One string a style is several times quicker to fetch than one row an image.
     joined = func.aggregate_strings(cast(Label.image_id, Text), ",")
-    query = select(Label.current_style, joined)
-    if selection.writer:
-        query = query.where(Label.writer_id == writer_named(selection.writer))
-    if selection.work:
-        query = query.where(Label.work_id == work_named(selection.work))
-    if selection.source:
-        there = select(Image.id).join(Location, Location.sha256 == Image.sha256).join(Source)
-        query = query.where(Label.image_id.in_(there.where(Source.root == selection.source)))
-    if selection.q:
-        query = query.where(_mentions(selection.q))
+    query = select(Label.current_style, joined).where(*selection.conditions())
     found: dict[str | None, Ids] = {
         style: np.sort(np.fromstring(ids, np.int64, sep=","))
         for style, ids in session.execute(query.group_by(Label.current_style))
@@ -271,29 +212,3 @@ def _ids_by_style(selection: Selection, session: Session) -> dict[str | None, Id
         order = in_reading_order(session, selection.work)
         return {style: order[np.isin(order, ids)] for style, ids in found.items()}
     return found
-
-
-def _mentions(words: str) -> ColumnElement[bool]:
-    folded = fold(words) or words
-    works = select(Work.id).where(Work.folded.icontains(folded, autoescape=True))
-    names = select(WriterName.writer_id).where(WriterName.folded.icontains(folded, autoescape=True))
-    spellings = dict.fromkeys((words, name_key(words), folded, traditional(folded)))
-    texts = (Label.character.icontains(one, autoescape=True) for one in spellings)
-    return or_(Label.work_id.in_(works), Label.writer_id.in_(names), *texts)
-
-
-def _groups(grouping: Grouping, session: Session) -> list[Group]:
-    query: Any
-    if grouping == Grouping.SOURCE:
-        query = (
-            select(Source.root, func.count(Image.id.distinct()), func.min(Image.id))
-            .join(Location, Location.source_id == Source.id)
-            .join(Image, Image.sha256 == Location.sha256)
-            .group_by(Source.root)
-        )
-    else:
-        name = Work.title if grouping == Grouping.WORK else Writer.name
-        query = select(name, func.count(), func.min(Label.image_id))
-        query = query.select_from(Label).join(name.class_).group_by(name)
-    found = [Group(*row) for row in session.execute(query)]
-    return sorted(found, key=lambda group: (-group.images, group.name))

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from calliindex.containers import Direction
 from calliindex.interchange.iiif_presentation import Canvas, Glyph, Manifest, page_path
+from calliindex.services.annotations.names import work_named
 from calliindex.services.annotations.page_rows import firmest
 from calliindex.services.catalogue.gallery import in_reading_order
 from calliindex.services.pipeline.pages import IS_BOOK
@@ -42,6 +43,10 @@ def listing(session: Session, is_shown_only: bool = True) -> list[tuple[str, str
 
 def work_path(work_id: int) -> str:
     return f"works/{work_id}"
+
+
+def path_of_work(session: Session, title: str) -> str:
+    return work_path(session.execute(select(work_named(title))).scalar_one())
 
 
 def read_manifest(session: Session, path: str, undecoded: bool = False) -> Manifest | None:

@@ -85,6 +85,10 @@ def work_passages(context: Context, title: str) -> list[Passage]:
         return list(islice(passages, MOST_REGIONS + 1))
 
 
+def page_passages(context: Context, image_id: int, number: int) -> list[Passage]:
+    return list(_stored(context, image_id, number=number))
+
+
 def group_hands(passages: Sequence[Passage]) -> list[HandRegion]:
     if len(passages) > MOST_REGIONS:
         raise UsageError(
@@ -132,12 +136,15 @@ def _found(
                     )
 
 
-def _stored(context: Context, image_id: int, path: str | None = None) -> Iterator[Passage]:
+def _stored(
+    context: Context, image_id: int, path: str | None = None, number: int | None = None
+) -> Iterator[Passage]:
     with context.database.read() as session:
         sha256, first = session.execute(
             select(Image.sha256, FIRST_PATH).filter_by(id=image_id)
         ).one()
-        page_ids = session.scalars(select(Page.id).filter_by(image_id=image_id)).all()
+        pages = select(Page.id).filter_by(image_id=image_id)
+        page_ids = session.scalars(pages.filter_by(number=number) if number else pages).all()
     for page_id, decode in decoders(context, page_ids):
         with context.database.read() as session:
             stored = next(load_pages(session, [page_id]), [])

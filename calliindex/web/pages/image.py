@@ -3,33 +3,48 @@
 from fastapi import APIRouter, HTTPException, Response
 
 from calliindex.services.annotations import corrections, styles
-from calliindex.services.catalogue import gallery
 from calliindex.services.catalogue.entry import Entry, alike, read_entry, stored_hand
+from calliindex.services.catalogue.leaves import leaves_around
 from calliindex.services.context import Context
 from calliindex.services.pipeline.backlog import read_backlog
 from calliindex.services.queries import similar
-from calliindex.vocabulary import Level
+from calliindex.vocabulary import Level, Role
 from calliindex.web.dependencies import Library
 from calliindex.web.pages.parameters import Number, Sha256
-from calliindex.web.pages.rendering import render
+from calliindex.web.pages.rendering import render, see_other
 
 router = APIRouter()
 
-_CHANGES_SHOWN = 10
+_CHANGES_SHOWN = 20
 _ALIKE_SHOWN = 24
 
 
 @router.get("/images/{sha256}")
-def image(context: Library, sha256: Sha256, page: Number = 1) -> Response:
+def image(
+    context: Library, sha256: Sha256, page: Number = 1, character: Number | None = None
+) -> Response:
     entry = require_entry(context, sha256, page)
-    card = entry.card
+    card, leaves = entry.card, leaves_around(context, entry.card)
+    places = (at for at, one in enumerate(leaves) if (one.image, one.page) == (sha256, page))
     return render(
         "image",
         entry=entry,
-        neighbours=gallery.neighbours_in_work(context, card),
+        chosen=character,
+        leaves=leaves,
+        place=next(places, 0),
+        roles=list(Role),
         styles=styles.known(context).styles,
         changes=corrections.list_changes(context, _CHANGES_SHOWN, card.id),
     )
+
+
+@router.get("/images/{sha256}/leaf")
+def leaf(context: Library, sha256: Sha256, number: Number) -> Response:
+    """Go to a page of this image's work by its place there."""
+    leaves = leaves_around(context, require_entry(context, sha256).card)
+    if not 1 <= number <= len(leaves):
+        raise HTTPException(404, f"There are {len(leaves):,} pages.")
+    return see_other(f"/images/{leaves[number - 1].image}", page=leaves[number - 1].page)
 
 
 @router.get("/images/{sha256}/similar")

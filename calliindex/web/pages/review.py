@@ -21,8 +21,7 @@ Back = Annotated[Literal["review", "history", "image"], Form()]
 
 @router.get("/review")
 def next_doubt(context: Library, skip: Number = 0, changed: Number = 0) -> Response:
-    doubts = review.suspect_labels(context, skip + 1)
-    doubts += review.doubtful_predictions(context, skip + 1 - len(doubts))
+    doubts = review.doubts(context, skip + 1)
     doubt = doubts[skip] if skip < len(doubts) else None
     last = corrections.list_changes(context, 1, up_to=changed)
     return render(
@@ -72,9 +71,10 @@ def undo(
     change: Number,
     back: Back = "history",
     skip: Annotated[Number, Form()] = 0,
+    page: Annotated[Number, Form()] = 1,
 ) -> Response:
     sha256 = corrections.undo(context, change)
     jobs.wake()
     if back == "review":
         return see_other("/review", skip=skip, changed=change)
-    return see_other(f"/images/{sha256}" if back == "image" else "/history")
+    return see_other(f"/images/{sha256}", page=page) if back == "image" else see_other("/history")

@@ -1,7 +1,8 @@
 import pytest
 
 from calliindex.errors import BadInputError, UsageError
-from calliindex.services.catalogue.gallery import Selection, browse
+from calliindex.services.catalogue.gallery import browse
+from calliindex.services.catalogue.selection import Selection
 from calliindex.services.context import open_context
 from tests.sources.iiif.server import Server, canvas, collection, manifest, png, same, scan
 from tests.support import sample_images

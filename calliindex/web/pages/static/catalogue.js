@@ -1,5 +1,7 @@
 // What every page shares: dropping files, printing and shortcut keys.
 
+import { fetchPage } from "./requests.js";
+
 const TYPED_IN = "textarea, select, input:not([type=checkbox], [type=radio])";
 
 const isPlain = (event) => !(event.ctrlKey || event.metaKey || event.altKey);
@@ -38,3 +40,9 @@ document.addEventListener("keydown", (event) => {
   const key = CSS.escape(event.key.toLowerCase());
   document.querySelector(`[aria-keyshortcuts="${key}"]`)?.click();
 });
+
+// A link to something that is slow to count gives way to that part of the page that it leads to.
+for (const link of document.querySelectorAll("a[data-fetches]")) {
+  const show = (page) => link.parentElement.replaceWith(page.getElementById(link.dataset.fetches));
+  fetchPage(link.href).then(show, () => {}); // The link is still there.
+}

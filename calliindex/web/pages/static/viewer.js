@@ -22,6 +22,10 @@ export function boxOf(rect) {
   return ["x", "y", "width", "height"].map((name) => Number(rect.getAttribute(name)));
 }
 
+export function holds([x, y, width, height], [px, py]) {
+  return px >= x && px <= x + width && py >= y && py <= y + height;
+}
+
 export function placeBox(rect, [x, y, width, height]) {
   for (const [name, value] of Object.entries({ x, y, width, height })) rect.setAttribute(name, value);
 }
@@ -56,8 +60,8 @@ class Viewer extends EventTarget {
       showNavigator: this.width > SCROLL * this.height,
       navigatorPosition: "BOTTOM_RIGHT",
       navigatorAutoFade: false,
-      navigatorWidth: "50%",
-      navigatorHeight: "2.5rem",
+      navigatorWidth: this.stage.clientWidth / 2,
+      navigatorHeight: 40,
     });
     const { canvas } = this.dragon;
     canvas.append(this.overlay);
@@ -98,6 +102,7 @@ class Viewer extends EventTarget {
 
   /** Let the next drag draw a box, which is passed to `done`. */
   draw(done) {
+    this.stopDrawing?.();
     const before = this.grab;
     this.figure.classList.add("drawing");
     this.stopDrawing = () => {
@@ -130,10 +135,9 @@ class Viewer extends EventTarget {
   }
 
   /** The smallest of the overlay's boxes that holds a point. */
-  boxAt([px, py], selector = ".boxes rect") {
+  boxAt(point) {
     const area = (rect) => boxOf(rect)[2] * boxOf(rect)[3];
-    const holds = ([x, y, width, height]) => px >= x && px <= x + width && py >= y && py <= y + height;
-    const hit = [...this.overlay.querySelectorAll(selector)].filter((rect) => holds(boxOf(rect)));
+    const hit = [...this.overlay.querySelectorAll(".boxes rect")].filter((rect) => holds(boxOf(rect), point));
     return hit.sort((a, b) => area(a) - area(b))[0] ?? null;
   }
 
