@@ -18,7 +18,7 @@ from calliindex.containers import (
     contains,
     overlap,
 )
-from calliindex.imaging import second_opinion
+from calliindex.imaging import halves, second_opinion
 from calliindex.imaging.decode import Pixels
 from calliindex.imaging.detect import Candidates, detect, glance
 from calliindex.imaging.ink import GLYPH_SIZE, MARGIN, Glyph, find_ink, find_inks, redrawn
@@ -125,6 +125,8 @@ def _as_page(pixels: Pixels, glanced: Candidates, is_vouched: bool = False) -> S
     rows = np.flatnonzero(~second_opinion.are_of_stamps(pixels, found, stamps, inked.opinions))
     rows = rows[second_opinion.are_writing(found[rows], inked.opinions[rows], is_vouched)]
     found, inked = found[rows], inked.only(rows)
+    if not inked.turn:
+        found, inked = _with_halves_made_whole(pixels, found, inked)
 
     analysis = _analysed(found, inked, width, height)
     order = [row for block in analysis.blocks for line in block.lines for row in line]
@@ -153,6 +155,23 @@ def _with_ink(pixels: Pixels, found: Candidates) -> tuple[Candidates, Candidates
     found = found[~found.is_stamp]
     glyphs = find_inks(pixels, found.listed())
     return found[np.flatnonzero(list(map(bool, glyphs)))], stamps, list(filter(None, glyphs))
+
+
+def _with_halves_made_whole(
+    pixels: Pixels, found: Candidates, inked: _Inked
+) -> tuple[Candidates, _Inked]:
+    better, gone = halves.wholes(pixels, found, inked.glyphs, inked.opinions)
+    if not better:
+        return found, inked
+    boxes, glyphs = found.boxes.copy(), list(inked.glyphs)
+    for row, (box, glyph) in better.items():
+        boxes[row], glyphs[row] = box, glyph
+    opinions = inked.opinions[np.arange(len(found))]
+    fresh = consult([glyphs[row].ink for row in better])
+    for old, new in zip(vars(opinions).values(), vars(fresh).values(), strict=True):
+        old[list(better)] = new
+    kept = np.setdiff1d(np.arange(len(found)), np.array(list(gone), np.intp))
+    return replace(found, boxes=boxes)[kept], _Inked(glyphs, opinions).only(kept)
 
 
 def _turned_boxes(

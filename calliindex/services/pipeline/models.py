@@ -9,7 +9,7 @@ from calliindex.vocabulary import SiftRecipe
 
 DECODER_VERSION = 2
 """Raise it when some files decode to another size."""
-FINDER = f"finder-{manifest.version('finder', 'ink', 'glyph')}/layout-1/decoder-{DECODER_VERSION}"
+FINDER = f"finder-{manifest.version('finder', 'ink', 'glyph')}/layout-2/decoder-{DECODER_VERSION}"
 """Raise the layout's number with any change to how boxes are chosen or arranged."""
 GLYPH_VERSION = 3
 """Raise it with any change to ink or the style features."""
