@@ -214,7 +214,9 @@ class Canvas:
         main = self.write(page.font, self.columns, page.size, right, self.across, self.down)
         small = round(page.size * 0.42)
         right = self.left - 0.5 * small
-        return main + self.write(UKAI, page.colophon.split(), small, right, 1.4 * small, 1.08 * small)
+        return main + self.write(
+            UKAI, page.colophon.split(), small, right, 1.4 * small, 1.08 * small
+        )
 
     def rules(self):
         layer = self.layer()
@@ -263,7 +265,9 @@ class Canvas:
         for place, character in enumerate(self.page.stamp):
             cut = cv2.dilate(trimmed(glyph(self.fonts[SEAL], character, 120)), np.ones((4, 4)))
             x, y = (rim + (cell + rim) * step for step in (1 - place // 2, place % 2))
-            face[y : y + cell, x : x + cell] -= cv2.resize(cut, (cell, cell), None, 0, 0, cv2.INTER_AREA)
+            face[y : y + cell, x : x + cell] -= cv2.resize(
+                cut, (cell, cell), None, 0, 0, cv2.INTER_AREA
+            )
         layer = self.layer()
         x, y = round(self.margin * 0.85), self.height - self.margin - side + rim
         layer[y : y + side, x : x + side] = face

@@ -2,9 +2,10 @@ import re
 from pathlib import Path
 
 from calliindex.cli.reference import reference
+from tests.tutorials import TUTORIALS, first_missing, steps_of
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 
 
 def test_the_reference_is_current():
@@ -26,3 +27,16 @@ def test_the_manual_names_only_real_settings():
         name for page in PAGES for name in re.findall(r"CALLIINDEX_\w+", page.read_text("utf-8"))
     }
     assert named == set(re.findall(r"CALLIINDEX_\w+", reference()))
+
+
+def test_no_block_of_a_tutorial_escapes_its_test():
+    for page in TUTORIALS.glob("*.md"):
+        blocks = [block for step in steps_of(page.stem) for block in step if block]
+        assert 2 * len(blocks) == page.read_text(encoding="utf-8").count("```") > 0
+
+
+def test_output_must_have_the_lines_that_a_tutorial_shows_in_their_order():
+    output = "a\t1.5\tseal\nb\t2\nc (3)\n"
+    assert first_missing("a   …  seal\nc (3)\n", output) is None
+    assert first_missing("c (3)\nb 2\n", output) == "b 2"
+    assert first_missing("a 1.5\n", output) == "a 1.5"
