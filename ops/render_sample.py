@@ -310,7 +310,8 @@ def write_sheet(folder):
         sheet.writerow(["path", "work", "writer", "style", "character", "date", "rights"])
         for page in PAGES:
             if (path := Path(page.path)).is_relative_to(folder):
-                known = (page.font.style, page.text) if page.is_transcribed else ("", "")
+                text = page.text.replace(" ", "")
+                known = (page.font.style, text) if page.is_transcribed else ("", "")
                 rights = f"{RIGHTS} {CLERICAL_RIGHTS}" if page.font == CLERICAL else RIGHTS
                 name = path.relative_to(folder).as_posix()
                 sheet.writerow([name, page.work, WRITERS[page.font], *known, page.date, rights])

@@ -37,7 +37,7 @@ def install(target, environment):
     scripts, packages = Path(paths["scripts"]), Path(paths["purelib"])
     # This lends the present packages but not their .pth files, one of which names the checkout.
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    arguments = ("install", *OFFLINE, "--ignore-installed", target)
+    arguments = ("install", *OFFLINE, "--ignore-installed", "--no-compile", target)
     run(scripts / "python", *PIP, *arguments, cwd=environment, env=shell())
     return scripts
 
