@@ -1,4 +1,4 @@
-"""`calliindex query character`."""
+"""`calliindex query character` and `query collage`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from calliindex.cli.output import AsJson, Failures, print_json, print_line, say
+from calliindex.cli.output import AsJson, Failures, print_json, print_line, print_records, say
 from calliindex.containers import box_text
 from calliindex.errors import BadInputError, UsageError
 
@@ -66,3 +66,48 @@ def character(
         else:
             about = hit.text, hit.origin, hit.confidence, hit.style, hit.writer, hit.work
             print_line(*about, hit.path or hit.image, hit.page, box_text(hit.box))
+
+
+def collage(
+    text: Annotated[str, typer.Argument(help="A phrase or a poem.")],
+    writer: Annotated[str | None, typer.Option(help="Use this writer's characters.")] = None,
+    work: Annotated[str | None, typer.Option(help="Use this work's characters.")] = None,
+    style: Annotated[str | None, typer.Option(help="Only this style.")] = None,
+    use: Annotated[
+        list[str] | None, typer.Option(help="PLACE:ID, to choose the instance for a place.")
+    ] = None,
+    horizontal: Annotated[
+        bool, typer.Option("--horizontal", help="In rows from the left, not columns.")
+    ] = False,
+    length: Annotated[int | None, typer.Option(help="Characters a line.")] = None,
+    output: Annotated[Path | None, typer.Option(help="A new PNG file for the picture.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Assemble a text from one writer's or work's characters, or list who has most of it."""
+    from calliindex.services.context import open_context
+    from calliindex.services.exports.collage import as_asked, collage_png
+    from calliindex.services.queries.dictionary.collage import assemble, parse_uses, sources
+    from calliindex.services.queries.dictionary.instances import named_filters
+
+    if output and (output.exists() or output.suffix.lower() != ".png"):
+        raise UsageError("Give --output a new file whose name ends in .png.")
+    with open_context() as context:
+        filters = named_filters(context, style, writer, work)
+        if not (writer or work or output or use):
+            columns = "kind", "name", "covered", "total", "missing"
+            print_records(sources(context, text, filters.style), columns, as_json)
+            return
+        made = as_asked(assemble(context, text, filters, parse_uses(use or ()), horizontal, length))
+        if output:
+            output.write_bytes(collage_png(context, made))
+            say(f"Wrote {output}")
+    if not as_json:
+        print_line("place", "text", "written", "origin", "confidence", "id", "path", "page")
+    for one in made.places:
+        if as_json:
+            print_json(asdict(one))
+        elif hit := one.hit:
+            about = hit.text, hit.origin, hit.confidence, hit.id, hit.path or hit.image, hit.page
+            print_line(one.number, one.text, *about)
+        else:
+            print_line(one.number, one.text, None, "gap")

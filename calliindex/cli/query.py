@@ -152,6 +152,7 @@ app.command()(query_writer.writer)
 app.command()(hands.hands)
 app.command()(query_text.text)
 app.command()(dictionary.character)
+app.command()(dictionary.collage)
 
 
 def _show(path: str, answer: "StyleAnswer", as_json: bool, with_parts: bool) -> None:

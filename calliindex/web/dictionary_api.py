@@ -3,15 +3,24 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Form, Query, Response, UploadFile
+from fastapi import Depends, Form, Query, Request, Response, UploadFile
 
 from calliindex.errors import UsageError
 from calliindex.services.context import Context
+from calliindex.services.exports.collage import as_asked, collage_png
 from calliindex.services.exports.hits import zipped_crops
+from calliindex.services.queries.dictionary.collage import (
+    Collage,
+    Source,
+    assemble,
+    parse_uses,
+    sources,
+)
 from calliindex.services.queries.dictionary.hits import CharacterHit
 from calliindex.services.queries.dictionary.instances import named_filters
 from calliindex.services.queries.dictionary.search import find_picture, find_text
 from calliindex.web.dependencies import (
+    InBulk,
     Library,
     Listing,
     Recognising,
@@ -29,6 +38,27 @@ _PAGE, _MOST_CROPS = 48, 1000
 @dataclass(frozen=True)
 class CharacterHits:
     hits: list[CharacterHit]
+
+
+@dataclass(frozen=True)
+class CollageSources:
+    sources: list[Source]
+
+
+@dataclass(frozen=True)
+class _CollageRequest:
+    text: str
+    writer: str | None = None
+    work: str | None = None
+    style: str | None = None
+    use: Annotated[list[str] | None, Query()] = None
+    horizontal: bool = False
+    length: int | None = None
+
+    def collage(self, context: Context) -> Collage:
+        filters = named_filters(context, self.style, self.writer, self.work)
+        use = parse_uses(self.use or ())
+        return as_asked(assemble(context, self.text, filters, use, self.horizontal, self.length))
 
 
 @router.get("/query/character", response_model=CharacterHits)
@@ -63,6 +93,32 @@ def query_character_by_picture(
     """Find the character that a picture shows, the most alike first."""
     filters = named_filters(context, style, writer, work)
     return _answer(context, find_picture(context, read_upload(file), filters, top, skip), crops)
+
+
+@router.get("/query/collage")
+def query_collage(
+    context: Library, _: Listing, asked: Annotated[_CollageRequest, Depends()]
+) -> Collage:
+    """Assemble a text from the characters of one writer or one work."""
+    return asked.collage(context)
+
+
+@router.get("/query/collage.png", response_class=Response)
+def query_collage_picture(
+    request: Request, context: Library, _: InBulk, asked: Annotated[_CollageRequest, Depends()]
+) -> Response:
+    """The same, as a picture."""
+    picture = collage_png(context, asked.collage(context), request.app.state.tiles)
+    named = {"Content-Disposition": 'attachment; filename="collage.png"'}
+    return Response(picture, media_type="image/png", headers=named)
+
+
+@router.get("/query/collage/sources")
+def query_collage_sources(
+    context: Library, _: Listing, text: str, style: str | None = None
+) -> CollageSources:
+    """Writers and works, by how much of a text they have."""
+    return CollageSources(sources(context, text, named_filters(context, style).style))
 
 
 def _answer(context: Context, hits: list[CharacterHit], crops: bool) -> CharacterHits | Response:

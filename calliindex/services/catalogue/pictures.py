@@ -73,14 +73,6 @@ def character_tag(context: Context, character_id: int) -> str:
     return hashlib.sha256(repr(row and (row[0].box, *row[1:])).encode()).hexdigest()[:16]
 
 
-def character_jpeg(context: Context, sha256: str, character_id: int, side: int) -> bytes | None:
-    with context.database.read() as session:
-        owner = select(Image.sha256).join(Character).where(Character.id == character_id)
-        is_its = session.scalar(owner) == sha256
-        pixels = character_pixels(session, character_id) if is_its else None
-    return None if pixels is None else to_jpeg(shrink(pixels, side / max(pixels.shape[:2])))
-
-
 def is_final(context: Context, sha256: str, number: int) -> bool:
     """Whether a page's pictures will stay as they are. Ask before making one."""
     with context.database.read() as session:
@@ -128,7 +120,13 @@ def character_pixels(session: Session, character_id: int) -> Pixels | None:
 
 def cut_out(pixels: Pixels, scale: float, box: Box) -> Pixels:
     """A box of the original, with a margin, from pixels at `scale` of its size."""
+    left, top, right, bottom = with_margin(box, scale)
+    return np.ascontiguousarray(pixels[top:bottom, left:right])
+
+
+def with_margin(box: Box, scale: float) -> tuple[int, int, int, int]:
+    """Left, top, right and bottom at `scale`. The last two may lie beyond the page."""
     x, y, width, height = (value * scale for value in box)
     margin = max(width, height) / 8 + 1
-    rows = slice(max(0, int(y - margin)), int(y + height + margin))
-    return np.ascontiguousarray(pixels[rows, max(0, int(x - margin)) : int(x + width + margin)])
+    left, top = max(0, int(x - margin)), max(0, int(y - margin))
+    return left, top, int(x + width + margin), int(y + height + margin)

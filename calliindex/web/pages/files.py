@@ -3,11 +3,12 @@
 from itertools import chain
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Header, HTTPException, Response
+from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse, StreamingResponse
 
 from calliindex.imaging.decode import extension
 from calliindex.services.catalogue import pictures
+from calliindex.services.catalogue.close_ups import close_up
 from calliindex.store.originals import DAMAGED
 from calliindex.web.dependencies import Library, Picturing
 from calliindex.web.pages.image import require_entry
@@ -29,22 +30,29 @@ def page_picture(
         _FOR_GOOD if pictures.is_final(context, sha256, page) else {"Cache-Control": "no-store"}
     )
     side = _SIDE if size == "small" else None
-    return _jpeg(pictures.page_jpeg(context, sha256, page, side), caching)
+    return _picture(pictures.page_jpeg(context, sha256, page, side), caching)
 
 
-@router.get("/characters/{sha256}/{character}.jpg")
+@router.get("/characters/{sha256}/{character}.{kind}")
 def character_picture(
+    request: Request,
     context: Library,
     sha256: Sha256,
     character: Number,
+    kind: Literal["jpg", "png"],
     _: Picturing,
+    side: Annotated[int, Query(ge=32, le=1024)] = _SIDE,
     if_none_match: Annotated[str | None, Header()] = None,
 ) -> Response:
-    tag = f'"{pictures.character_tag(context, character)}"'
+    """A JPEG of it on its page, or a PNG of its ink alone."""
+    tag = f'"{pictures.character_tag(context, character)}-{side}"'
     headers = {"Cache-Control": "private, no-cache", "ETag": tag}
     if if_none_match == tag:
         return Response(status_code=304, headers=headers)
-    return _jpeg(pictures.character_jpeg(context, sha256, character, _SIDE), headers)
+    found = close_up(context, request.app.state.tiles, sha256, character, side)
+    if kind == "png":
+        return _picture(found and found.ink_png(), headers, "image/png")
+    return _picture(found and found.jpeg(), headers)
 
 
 @router.get("/originals/{sha256}")
@@ -71,7 +79,7 @@ def static(name: str) -> Response:
     return FileResponse(static_files()[name], headers=_FOR_GOOD)
 
 
-def _jpeg(data: bytes | None, headers: dict[str, str]) -> Response:
+def _picture(data: bytes | None, headers: dict[str, str], kind: str = "image/jpeg") -> Response:
     if data is None:
         raise HTTPException(404, "The library has no such picture.")
-    return Response(data, headers=headers, media_type="image/jpeg")
+    return Response(data, headers=headers, media_type=kind)

@@ -1,0 +1,122 @@
+"""Sharp pictures of single characters, without decoding a page for each."""
+
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import select
+
+from calliindex.containers import Box
+from calliindex.imaging.decode import Pixels, decode
+from calliindex.imaging.encode import to_png
+from calliindex.imaging.preview import preview_scale, shrink, to_jpeg
+from calliindex.imaging.turning import turned
+from calliindex.interchange.iiif_image import ImageRequest
+from calliindex.services.catalogue.pictures import cut_out, page_pixels, with_margin
+from calliindex.services.catalogue.tiles import StoredPage, Tiles
+from calliindex.services.context import Context
+from calliindex.store.models import Character, Image, Page
+
+_SHARP_ENOUGH = 0.75
+"""A preview will do if it has this share of the detail that is wanted."""
+_MOST_BYTES = 96 * 2**20
+_KEPT_SECONDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class CloseUp:
+    pixels: Pixels
+    """With a margin, and not yet turned."""
+    box: Box
+    """The character's, in `pixels`."""
+    turn: float
+    side: int
+
+    def jpeg(self) -> bytes:
+        upright = turned(self.pixels, self.turn)
+        return to_jpeg(shrink(upright, self.side / max(upright.shape[:2])))
+
+    def ink(self) -> Pixels:
+        """A square in which ink is 255 and paper 0."""
+        from calliindex.imaging.lifting import lifted
+
+        return lifted(self.pixels, self.box, self.turn, self.side)
+
+    def ink_png(self) -> bytes:
+        """Black on nothing."""
+        ink = self.ink()
+        return to_png(np.dstack([np.zeros_like(ink), ink]))
+
+
+class _Previews:
+    """Those decoded for one screenful. They go within seconds, as an image may be removed."""
+
+    def __init__(self) -> None:
+        self._held: dict[Hashable, Pixels] = {}
+        self._changing = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def get(self, key: Hashable, decoded: Callable[[], Pixels | None]) -> Pixels | None:
+        pixels = self._held.get(key)
+        if pixels is None and (pixels := decoded()) is not None and pixels.nbytes <= _MOST_BYTES:
+            with self._changing:
+                if not self._held:
+                    timer = threading.Timer(_KEPT_SECONDS, self._forget)
+                    timer.daemon = True
+                    timer.start()
+                self._held[key] = pixels
+                while sum(one.nbytes for one in self._held.values()) > _MOST_BYTES:
+                    del self._held[next(iter(self._held))]
+        return pixels
+
+    def _forget(self) -> None:
+        with self._changing:
+            self._held.clear()
+
+
+_previews = _Previews()
+
+
+def close_up(
+    context: Context, tiles: Tiles, sha256: str, character_id: int, side: int
+) -> CloseUp | None:
+    """From the page's preview if that can fill `side` pixels, or else from its full resolution."""
+    query = select(Character, Page).join(Page).join(Image, Image.id == Page.image_id)
+    with context.database.read() as session:
+        row = session.execute(query.where(Character.id == character_id, Image.sha256 == sha256))
+        character, page = row.first() or (None, None)
+        if character is None or page is None or not page.width:
+            return None
+        box, size, turn = character.box, (page.width, page.height), page.turn
+        left, top, right, bottom = with_margin(box, 1)
+        width, height = min(right, page.width) - left, min(bottom, page.height) - top
+        if min(width, height) < 1:
+            return None
+        wanted, stored = min(1, side / max(width, height)), StoredPage(page.id, size)
+        if (
+            preview_scale(np.empty((page.height, page.width, 0), np.uint8))
+            >= _SHARP_ENOUGH * wanted
+        ):
+
+            def decoded() -> Pixels | None:
+                found = page_pixels(session, page.image_id, page.number)
+                return found[0] if found else None
+
+            preview = _previews.get((sha256, page.number, size, page.found_by), decoded)
+            if preview is None:
+                return None
+            scale = preview.shape[1] / page.width
+            part = cut_out(preview, scale, box).copy()
+            return CloseUp(part, _within(box, scale, *with_margin(box, scale)[:2]), turn, side)
+    reduced = max(1, round(width * wanted)), max(1, round(height * wanted))
+    asked = ImageRequest((left, top, width, height), reduced, False, 0, "default", "png")
+    part = decode(tiles.image(stored, asked))
+    return CloseUp(part, _within(box, wanted, left * wanted, top * wanted), turn, side)
+
+
+def _within(box: Box, scale: float, left: float, top: float) -> Box:
+    x, y, width, height = (one * scale for one in box)
+    return int(x - left), int(y - top), max(1, round(width)), max(1, round(height))
