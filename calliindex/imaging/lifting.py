@@ -13,7 +13,7 @@ from calliindex.networks.resize import resized
 
 _REACH = 5  # Pixels of the network's view, across which a stroke's true edge is sought.
 _PAPER, _INK = 0.25, 0.75  # Of the way from the paper's colour to the ink's.
-_FILLED = 0.88  # Of the square's side.
+_FILLED = 0.85  # Of the square's side.
 
 
 def lifted(pixels: Pixels, box: Box, turn: float, side: int) -> Cover:

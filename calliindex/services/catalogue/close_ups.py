@@ -18,8 +18,9 @@ from calliindex.services.catalogue.tiles import StoredPage, Tiles
 from calliindex.services.context import Context
 from calliindex.store.models import Character, Image, Page
 
-_SHARP_ENOUGH = 0.75
-"""A preview will do if it has this share of the detail that is wanted."""
+_NEARLY_ALL = 0.85  # Of the detail that is asked for, and that the original has.
+_THUMBNAIL = 200
+"""Up to this side, half the detail will do, since a screenful of them may be from as many pages."""
 _MOST_BYTES = 96 * 2**20
 _KEPT_SECONDS = 5
 
@@ -96,10 +97,7 @@ def close_up(
         if min(width, height) < 1:
             return None
         wanted, stored = min(1, side / max(width, height)), StoredPage(page.id, size)
-        if (
-            preview_scale(np.empty((page.height, page.width, 0), np.uint8))
-            >= _SHARP_ENOUGH * wanted
-        ):
+        if _preview_will_do(page, max(width, height), side):
 
             def decoded() -> Pixels | None:
                 found = page_pixels(session, page.image_id, page.number)
@@ -115,6 +113,12 @@ def close_up(
     asked = ImageRequest((left, top, width, height), reduced, False, 0, "default", "png")
     part = decode(tiles.image(stored, asked))
     return CloseUp(part, _within(box, wanted, left * wanted, top * wanted), turn, side)
+
+
+def _preview_will_do(page: Page, length: int, side: int) -> bool:
+    in_preview = length * preview_scale(np.empty((page.height, page.width, 0), np.uint8))
+    is_thumbnail = side <= _THUMBNAIL and 2 * in_preview >= side
+    return is_thumbnail or in_preview >= _NEARLY_ALL * min(length, side)
 
 
 def _within(box: Box, scale: float, left: float, top: float) -> Box:

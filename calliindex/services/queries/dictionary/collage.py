@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import case, select
 from sqlalchemy.orm import Session
 
 from calliindex.errors import UsageError
@@ -22,13 +22,15 @@ from calliindex.store.models.pages import TRANSCRIBED
 from calliindex.store.sql import chunked
 from calliindex.text.variants import fold, is_traditional, traditional
 from calliindex.transcription import split_characters
-from calliindex.vocabulary import UNREAD
+from calliindex.vocabulary import UNREAD, Role
 
 LONGEST_TEXT, LONGEST_LINE = 400, 40
 _ONE_LINE = 8
 """A text of so many characters is not broken unless it asks to be."""
 _CANDIDATES, _MOST_SOURCES = 40, 48
 _LARGEST_ID = 2**31 - 1
+_IS_MAIN = Character.role == Role.MAIN
+"""A work's colophons and captions are in other hands."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Place:
     hit: CharacterHit | None
     """None is a gap."""
     has_others: bool
-    """Whether a gap could be filled by choice, with a doubtful reading or another character."""
+    """Whether a gap could be filled by choice, as with a doubtful reading."""
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,7 @@ def assemble(
 def sources(context: Context, text: str, style: str | None = None) -> list[Source]:
     """Writers, then works, by how much of a text `assemble` would find in each."""
     wanted, found = _wanted(text), list[Source]()
-    owners = Character.writer_id, Character.work_id
+    owners = Character.writer_id, case((_IS_MAIN, Character.work_id))
     query = select(*owners, Character.search_key, FORM).distinct().where(IS_SURE)
     query = query.where(Character.search_key.in_({fold(one.typed) for one in wanted}))
     if style:
@@ -212,6 +214,8 @@ def _choices(session: Session, wanted: Sequence[_Wanted], filters: Filters) -> d
 def _candidates(session: Session, wanted: _Wanted, filters: Filters) -> list[_Candidate]:
     """In the form that was typed, or else in any that is the same character."""
     sure = instances(fold(wanted.typed), filters).where(IS_SURE)
+    if not filters.writer_id:
+        sure = sure.where(_IS_MAIN)
 
     def written(forms: Iterable[str]) -> list[_Candidate]:
         query = sure.add_columns(Character.current_style).where(FORM.in_(list(forms)))

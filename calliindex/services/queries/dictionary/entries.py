@@ -35,7 +35,8 @@ class Group:
     style: str | None
     writer: str | None
     count: int
-    transcribed: int
+    predicted: int
+    """How many have that style by prediction, not by a label."""
     hits: list[CharacterHit]
 
 
@@ -70,6 +71,7 @@ class _Cell(NamedTuple):
     work_id: int | None
     total: int
     transcribed: int
+    labelled: int
 
     def passes(self, filters: Filters) -> bool:
         return all(wanted in (None, getattr(self, name)) for name, wanted in vars(filters).items())
@@ -92,13 +94,13 @@ def read_entry(
     with context.database.read() as session:
         every = _cells(session, key)
         counts: dict[str | None, Counter[int | None]] = defaultdict(Counter)
-        typed = Counter[tuple[str | None, int | None]]()
+        typed, guessed = (Counter[tuple[str | None, int | None]]() for _ in range(2))
         for one in every:
-            if one.passes(filters) and not (
-                (no_style and one.style) or (no_writer and one.writer_id)
-            ):
+            has_too_much = (no_style and one.style) or (no_writer and one.writer_id)
+            if one.passes(filters) and not has_too_much:
                 counts[one.style][one.writer_id] += one.total
                 typed[one.style, one.writer_id] += one.transcribed
+                guessed[one.style, one.writer_id] += one.total - one.labelled if one.style else 0
         skip, top = (start, INSTANCES_A_PAGE) if len(typed) == 1 else (0, _SAMPLES)
         first = start if len(counts) == 1 < len(typed) else 0
         last = first + (GROUPS_A_PAGE if len(counts) == 1 else _GROUPS_A_STYLE)
@@ -110,7 +112,7 @@ def read_entry(
                 query = _of_group(key, Filters(style, writer_id, filters.work_id))
                 hits = hits_from(session, query.offset(skip).limit(top))
                 name = session.scalar(select(Writer.name).filter_by(id=writer_id))
-                groups.append(Group(style, name, own[writer_id], typed[style, writer_id], hits))
+                groups.append(Group(style, name, own[writer_id], guessed[style, writer_id], hits))
             sections.append(Section(style, own.total(), len(own), groups))
         total = sum(one.count for one in sections)
         return Entry(total, typed.total(), sections, _facets(session, every, filters))
@@ -166,7 +168,8 @@ def some_choices(context: Context) -> Facets:
 def _cells(session: Session, key: str) -> list[_Cell]:
     by = Character.current_style, Character.writer_id, Character.work_id
     transcribed = func.count(case((Character.doubt == TRANSCRIBED, 1)))
-    query = select(*by, func.count(), transcribed).where(Character.search_key == key)
+    query = select(*by, func.count(), transcribed, func.count(Character.style))
+    query = query.where(Character.search_key == key)
     return [_Cell(*row) for row in session.execute(query.group_by(*by))]
 
 
