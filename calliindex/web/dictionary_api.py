@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Form, Query, Request, Response, UploadFile
+from fastapi import Form, Query, Request, Response, UploadFile
 
 from calliindex.errors import UsageError
 from calliindex.services.context import Context
@@ -20,7 +20,6 @@ from calliindex.services.queries.dictionary.hits import CharacterHit
 from calliindex.services.queries.dictionary.instances import named_filters
 from calliindex.services.queries.dictionary.search import find_picture, find_text
 from calliindex.web.dependencies import (
-    InBulk,
     Library,
     Listing,
     Recognising,
@@ -43,22 +42,6 @@ class CharacterHits:
 @dataclass(frozen=True)
 class CollageSources:
     sources: list[Source]
-
-
-@dataclass(frozen=True)
-class _CollageRequest:
-    text: str
-    writer: str | None = None
-    work: str | None = None
-    style: str | None = None
-    use: Annotated[list[str] | None, Query()] = None
-    horizontal: bool = False
-    length: int | None = None
-
-    def collage(self, context: Context) -> Collage:
-        filters = named_filters(context, self.style, self.writer, self.work)
-        use = parse_uses(self.use or ())
-        return as_asked(assemble(context, self.text, filters, use, self.horizontal, self.length))
 
 
 @router.get("/query/character", response_model=CharacterHits)
@@ -95,20 +78,26 @@ def query_character_by_picture(
     return _answer(context, find_picture(context, read_upload(file), filters, top, skip), crops)
 
 
-@router.get("/query/collage")
+@router.get("/query/collage", response_model=Collage)
 def query_collage(
-    context: Library, _: Listing, asked: Annotated[_CollageRequest, Depends()]
-) -> Collage:
-    """Assemble a text from the characters of one writer or one work."""
-    return asked.collage(context)
-
-
-@router.get("/query/collage.png", response_class=Response)
-def query_collage_picture(
-    request: Request, context: Library, _: InBulk, asked: Annotated[_CollageRequest, Depends()]
-) -> Response:
-    """The same, as a picture."""
-    picture = collage_png(context, asked.collage(context), request.app.state.tiles)
+    request: Request,
+    context: Library,
+    _: Listing,
+    text: str,
+    writer: str | None = None,
+    work: str | None = None,
+    style: str | None = None,
+    use: Annotated[list[str] | None, Query()] = None,
+    horizontal: bool = False,
+    length: int | None = None,
+    png: bool = False,
+) -> Collage | Response:
+    """Assemble a text from one writer's or work's characters. With `png`, as a picture."""
+    filters, uses = named_filters(context, style, writer, work), parse_uses(use or ())
+    collage = as_asked(assemble(context, text, filters, uses, horizontal, length))
+    if not png:
+        return collage
+    picture = collage_png(context, collage, request.app.state.tiles)
     named = {"Content-Disposition": 'attachment; filename="collage.png"'}
     return Response(picture, media_type="image/png", headers=named)
 

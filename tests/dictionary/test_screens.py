@@ -203,7 +203,7 @@ def test_bad_questions_are_refused_with_the_cause(library):
         "/dictionary/collage?writer=一&text=之&use=first": "PLACE:ID",
         "/api/query/collage?text=之": "Name the writer",
         "/api/query/collage?text=之&writer=一&length=0": "1 to 40",
-        f"/api/query/collage.png?text=之&writer=一&use=1:{10**17}": "no instance of character 1",
+        f"/api/query/collage?png=1&text=之&writer=一&use=1:{10**17}": "no instance of character 1",
     }.items():
         response = client.get(path)
         assert (response.status_code, cause in response.text) == (400, True), path
@@ -231,7 +231,9 @@ def test_the_command_the_route_and_python_give_one_collage(
     places, asked = cli(*words, "--json").records, {"text": words[2], "writer": "一", "use": use}
     assert [one["hit"] and one["hit"]["confidence"] for one in places] == [0.95, None, 0.93]
     assert client.get("/api/query/collage", params=asked).json()["places"] == places
-    assert client.get("/api/query/collage.png", params=asked).content == file.read_bytes()
+    assert (
+        client.get("/api/query/collage", params=asked | {"png": True}).content == file.read_bytes()
+    )
     with open_context() as context:
         made = Library(context).collage(words[2], writer="一", use={1: ids[0]})
         assert made.png == file.read_bytes()

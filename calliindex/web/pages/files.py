@@ -51,8 +51,8 @@ def character_picture(
         return Response(status_code=304, headers=headers)
     found = close_up(context, request.app.state.tiles, sha256, character, side)
     if kind == "png":
-        return _picture(found and found.ink_png(), headers, "image/png")
-    return _picture(found and found.jpeg(), headers)
+        return _picture(found.ink_png() if found else None, headers, "image/png")
+    return _picture(found.jpeg() if found else None, headers)
 
 
 @router.get("/originals/{sha256}")

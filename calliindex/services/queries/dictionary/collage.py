@@ -143,7 +143,7 @@ def sources(context: Context, text: str, style: str | None = None) -> list[Sourc
     kinds: dict[Literal["writer", "work"], tuple[Any, Any]]
     kinds = {"writer": (Writer.id, Writer.name), "work": (Work.id, Work.title)}
     with context.database.read() as session:
-        rows = session.execute(query).all()
+        rows: Sequence[Any] = session.execute(query).all()
         for column, (kind, (id_, name)) in enumerate(kinds.items()):
             held: dict[int, set[_Wanted]] = defaultdict(set)
             for row in rows:
@@ -154,7 +154,9 @@ def sources(context: Context, text: str, style: str | None = None) -> list[Sourc
                 if owner and own
             }
             best = sorted(covered, key=lambda owner: (-covered[owner], owner))[:_MOST_SOURCES]
-            names = dict(session.execute(select(id_, name).where(id_.in_(best))).all())
+            names: dict[int, str] = dict(
+                session.execute(select(id_, name).where(id_.in_(best))).all()
+            )
             for owner in filter(names.__contains__, best):
                 missing = dict.fromkeys(one.typed for one in wanted if one not in held[owner])
                 found.append(

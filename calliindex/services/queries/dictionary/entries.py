@@ -194,7 +194,9 @@ def _facets(session: Session, cells: Sequence[_Cell], filters: Filters) -> Facet
 
     def named(field: str, id_: Any, name: Any) -> dict[str, int]:
         counts = dict(counted(field).most_common(_MOST_NAMES))
-        names = dict(session.execute(select(id_, name).where(id_.in_(counts))).all())
+        names: dict[int, str] = dict(
+            session.execute(select(id_, name).where(id_.in_(counts))).all()
+        )
         return {names[one]: count for one, count in counts.items() if one in names}
 
     return Facets(
