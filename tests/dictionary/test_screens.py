@@ -22,6 +22,7 @@ from tests.dictionary.test_scale import add_pages
 from tests.support import page_of, sample_images
 from tests.web.browser.driving import library_of
 from tests.web.test_api import client_of
+from tests.web.test_pages import follow
 
 MARKUP = "<b>二</b>"
 ROWS = [
@@ -165,7 +166,7 @@ def test_a_collage_is_laid_out_as_its_text_falls(library, text, options, size, l
 def test_the_pages_mark_readings_and_keep_the_choice(library, ids):
     client = client_of(library)
     page = client.get("/dictionary", params={"text": "之", "pick": [ids[1], ids[9]]}).text
-    places = re.findall(r'href="/images/\w+\?page=1&amp;character=(\d+)"', page)
+    places = re.findall(r'href="/images/\w+\?character=(\d+)"', page)
     assert [ids.index(int(one)) for one in places] == [3, 4, 1, 2, 0, 5]
     assert re.findall(r"machine, (\d+)%", page) == ["40", "95", "97"]
     assert MARKUP not in page
@@ -192,6 +193,18 @@ def test_the_pages_mark_readings_and_keep_the_choice(library, ids):
     page = client.get(html.unescape(choice)).text
     assert "3 of 3 characters" in page
     assert "machine, 60%" in page
+
+
+def test_a_group_is_opened_and_paged_through(library, ids, monkeypatch):
+    monkeypatch.setattr(entries, "_SAMPLES", 1)
+    monkeypatch.setattr(entries, "INSTANCES_A_PAGE", 2)
+    client = client_of(library)
+    (more,) = re.findall(r'href="([^"]+)">Show all', client.get("/dictionary?text=之").text)
+    first = client.get(html.unescape(more))
+    second = follow(client, first, "next")
+    listed = [re.findall(r'name="pick" value="(\d+)"', one.text) for one in (first, second)]
+    assert listed == [[str(ids[1]), str(ids[2])], [str(ids[0])]]
+    assert follow(client, second, "next") is None
 
 
 def test_bad_questions_are_refused_with_the_cause(library):
