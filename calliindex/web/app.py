@@ -22,6 +22,7 @@ from calliindex.web import (
     pages,
     text_api,
     transcription_api,
+    upload_api,
     writer_api,
 )
 from calliindex.web.failures import handle_failures
@@ -44,6 +45,7 @@ def create_app(context: Context) -> FastAPI:
     handle_failures(app)
     app.add_middleware(Guard, settings=context.settings)
     app.include_router(json_api.router)
+    app.include_router(upload_api.router)
     app.include_router(annotation_api.router)
     app.include_router(import_api.router)
     app.include_router(transcription_api.router)

@@ -10,13 +10,12 @@ from fastapi import Form, HTTPException, Path, Query, UploadFile
 from calliindex import api
 from calliindex.errors import naming
 from calliindex.services.admin import removal
-from calliindex.services.admin.jobs import JobRecord, find_job, jobs_of, list_jobs
+from calliindex.services.admin.jobs import JobRecord, find_job, list_jobs
 from calliindex.services.admin.retry import retry
 from calliindex.services.admin.status import Status, read_status
 from calliindex.services.catalogue.operations import list_sources
 from calliindex.services.catalogue.works import WorkAnswer
-from calliindex.services.intake.delivery import Options
-from calliindex.services.intake.uploads import Upload, file_name, take_uploads
+from calliindex.services.intake.uploads import file_name
 from calliindex.vocabulary import (
     ALL_TOGETHER,
     NO_WRITING,
@@ -26,7 +25,6 @@ from calliindex.vocabulary import (
     StyleMethod,
 )
 from calliindex.web.dependencies import (
-    InBulk,
     Jobs,
     LayoutField,
     Library,
@@ -48,28 +46,6 @@ JobId = Annotated[int, Path(ge=1, lt=2**63)]
 def status(context: Library) -> Status:
     """What the library holds, and its jobs by state."""
     return read_status(context)
-
-
-@router.post("/uploads", status_code=202)
-def upload(
-    context: Library,
-    jobs: Jobs,
-    _: InBulk,
-    file: list[UploadFile],
-    style: Text = None,
-    writer: Text = None,
-    character: Text = None,
-    work: Text = None,
-) -> JobList:
-    """Queue images under these labels. If one cannot be read, none is taken."""
-    uploads = []
-    for one in file:
-        with naming(file_name(one.filename)):
-            uploads.append(Upload(one.filename, read_upload(one, context.settings.max_pages)))
-    options = Options(style=style, writer=writer, character=character)
-    receipt = take_uploads(context, uploads, options, work)
-    jobs.wake()
-    return JobList(list(jobs_of(context, receipt)))
 
 
 @router.get("/jobs")

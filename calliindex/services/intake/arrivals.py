@@ -106,6 +106,7 @@ def without_writers(said: dict[str, Any], keys: Collection[str]) -> dict[str, An
 
 
 def _as_said(labels: Labels, options: Labels) -> dict[str, Any]:
+    labels = replace(labels, work=labels.work or options.work)
     said = {key: value for key, value in asdict(labels).items() if value}
     given = [key for key, value in asdict(options).items() if value and said.get(key) == value]
     return said | ({"by_option": given} if given else {})

@@ -1,7 +1,7 @@
 """How a delivery is to be labelled, and what came of taking it in."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -53,8 +53,13 @@ class Receipt:
 class Terms:
     """Options that have been checked against a library. Raises `UsageError` for wrong ones."""
 
-    def __init__(self, context: Context, options: Options) -> None:
+    def __init__(
+        self, context: Context, options: Options, sent: bytes | None = None, work: str | None = None
+    ) -> None:
+        """With a sheet that was `sent`, `options.sheet` is only its name, and is never opened."""
         self.options = options
+        self.repeatable = options if sent is None else replace(options, sheet=None)
+        """The options with which the source could be read again."""
         self.styles = styles.known(context)
         with context.database.read() as session:
             self.checked_at = queue.now(session)
@@ -63,9 +68,12 @@ class Terms:
             style=None if options.style is None else styles.require(context, options.style),
             writer=None if writer is None or is_nobody(writer) else writer,
             character=tidy_transcription(options.character) if options.character else None,
+            work=None if work is None else tidy_name(work),
         )
+        self._sheet = sent or b""
         try:
-            self._sheet = read_file(Path(options.sheet), context.settings) if options.sheet else b""
+            if options.sheet and sent is None:
+                self._sheet = read_file(Path(options.sheet), context.settings)
         except BadInputError as error:
             raise UsageError(f"{options.sheet}: {error}.") from error
 

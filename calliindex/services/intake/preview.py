@@ -37,7 +37,7 @@ class Planned:
     """What is said of its pages and boxes."""
 
 
-class _Plan:
+class Plan:
     """A `Ledger` that only lists."""
 
     def __init__(self) -> None:
@@ -82,5 +82,5 @@ def preview(
     context: Context, names: Sequence[str], options: Options
 ) -> tuple[list[Planned], Receipt]:
     """Local files are read but not decoded. Remote images are not fetched."""
-    plan = _Plan()
+    plan = Plan()
     return plan.files, take_in(context, names, options, rehearsal=plan)

@@ -16,7 +16,7 @@ from calliindex.sources.limits import check_file_size
 from calliindex.store import locations
 
 UPLOADS = "upload:"
-"""The root of their source. It is never opened."""
+"""The root of their source, and the start of that of each draft. None is ever opened."""
 
 _MAX_NAME_LENGTH = 200
 _NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")

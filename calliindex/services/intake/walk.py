@@ -1,10 +1,11 @@
 """Taking in a delivery: walk each source, store new files' bytes and queue their jobs."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import partial
 from itertools import islice
 
 from calliindex.errors import BadInputError, UsageError
@@ -33,6 +34,8 @@ from calliindex.store.queue import Outcome
 from calliindex.vocabulary import JobState, StyleNames
 
 _MAX_URI_BYTES = 2000  # PostgreSQL cannot index much more.
+
+Opener = Callable[[str], AbstractContextManager[Source]]
 
 
 class Visit(Enum):
@@ -78,7 +81,21 @@ def take_in(
 
     With a `rehearsal`, that is told instead and the library is left as it is.
     """
-    terms, receipt = Terms(context, options), Receipt(is_bulk=visit.is_scan)
+    opener = partial(open_source, settings=context.settings, encoding=options.encoding)
+    return take_on_terms(context, Terms(context, options), names, opener, only, visit, rehearsal)
+
+
+def take_on_terms(
+    context: Context,
+    terms: Terms,
+    names: Sequence[str],
+    opener: Opener,
+    only: Collection[str] | None = None,
+    visit: Visit = Visit.ASKED,
+    rehearsal: Ledger | None = None,
+) -> Receipt:
+    """`take_in`, with whatever opens the sources by their names."""
+    options, receipt = terms.options, Receipt(is_bulk=visit.is_scan)
     asked_at = terms.checked_at if visit == Visit.ASKED else None
     delivery = _Delivery(context, terms, visit, only, rehearsal, asked_at, receipt)
     if not visit.is_scan and (named := terms.sheet):
@@ -87,11 +104,11 @@ def take_in(
             raise UsageError(f'{options.sheet} has no column "{heading}".')
         receipt.notes += [(str(options.sheet), note) for note in named.notes]
         if len(names) > 1:
-            _introduce_files(context, names, terms, named)
+            _introduce_files(opener, names, terms, named)
     all_read = True
     for name in names:
         try:
-            with open_source(name, context.settings, options.encoding) as source:
+            with opener(name) as source:
                 further = declared_styles(source, options.encoding)
                 if further and rehearsal:
                     new = [style for style in further if not terms.styles.find(style)]
@@ -107,13 +124,10 @@ def take_in(
     return receipt
 
 
-def _introduce_files(context: Context, names: Sequence[str], terms: Terms, sheet: Sheet) -> None:
+def _introduce_files(opener: Opener, names: Sequence[str], terms: Terms, sheet: Sheet) -> None:
     """A short name in a sheet for several sources may fit a file in each."""
     for name in names:
-        with (
-            suppress(BadInputError),  # Its walk will say so.
-            open_source(name, context.settings, terms.options.encoding) as source,
-        ):
+        with suppress(BadInputError), opener(name) as source:  # Its walk will say so.
             Labeller(source, terms.styles).introduce_files(sheet)
 
 
@@ -126,7 +140,7 @@ class _Walk:
         self._only, self._receipt, self._copies = delivery.only, delivery.receipt, delivery.copies
         self._is_real = delivery.rehearsal is None
         self._ledger = delivery.rehearsal or Recorder(
-            context, source.root, terms.options, self._receipt, delivery.asked_at, visit.is_scan
+            context, source.root, terms.repeatable, self._receipt, delivery.asked_at, visit.is_scan
         )
         self._labeller = Labeller(
             source,
