@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
+from calliindex.ordering import natural_key
 from calliindex.services.admin.jobs import JobRecord, find_job
 from calliindex.services.context import Context
 from calliindex.store import queue
@@ -70,6 +71,7 @@ def read_progress(context: Context, source_id: int) -> Progress | None:
         shown = stored.with_only_columns(Image.sha256, path).group_by(Image.sha256).order_by(path)
         count = images.scalar_one()
         first_images = [Stored(*row) for row in session.execute(shown.limit(_MOST_SHOWN))]
+    first_images.sort(key=lambda one: natural_key(one.path))
     stage = next((kind.progress for kind in JobKind if kind in busy), None)
     failures, notes = (
         [job for id_ in ids if (job := find_job(context, id_))] for ids in (failed, noted)

@@ -13,6 +13,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from calliindex.errors import BadInputError, UsageError
+from calliindex.ordering import natural_key
 from calliindex.services.admin import removal
 from calliindex.services.admin.source_progress import MOST_LISTED
 from calliindex.services.admin.status import read_status
@@ -158,7 +159,7 @@ def dry_run(
         except (BadInputError, UsageError) as error:
             obstacle = str(error)
         headings = sheet_choices.headings_of(context.settings, draft, choices.encoding or None)
-    files.sort(key=lambda one: _FAILURES_FIRST.index(one.action))
+    files.sort(key=lambda one: (_FAILURES_FIRST.index(one.action), natural_key(one.path)))
     causes = [obstacle, *(cause for _, cause in receipt.problems), *(f.reason or "" for f in files)]
     return render(
         "add_dry_run",

@@ -35,7 +35,7 @@ def test_a_folder_is_checked_added_and_followed_to_the_end(page, library, tmp_pa
     arrive(page, "Add")
     wait_until(lambda: not (library.settings.home / "uploads/left").exists())
     if is_phone:
-        page.get_by_label("or a folder").set_input_files(folder)
+        page.get_by_label("Folder").set_input_files(folder)
     else:
         drop(page, folder)
     expect(page.get_by_role("status")).to_contain_text("3 files")
@@ -49,7 +49,7 @@ def test_a_folder_is_checked_added_and_followed_to_the_end(page, library, tmp_pa
     expect(page.get_by_role("list", name="Problems")).to_contain_text('named "lost.png"')
     arrive(page, "Check 冊頁")
     add = page.get_by_role("button", name="Add 1 file")
-    page.get_by_label("Work").first.fill("定稿")
+    page.get_by_label("Work").fill("定稿")
     expect(add).to_be_disabled()
     page.get_by_role("button", name="Check again").click()
     expect(row).to_contain_text("定稿")
