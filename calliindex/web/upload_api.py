@@ -103,7 +103,7 @@ def deliver(
     options = Options(None, style, writer, encoding, columns=parse_columns(column or ()) or None)
     labelling, check = sending.Labelling(options, work), within_limits(context)
     with new_draft(context.settings) as draft:
-        sending.fill(draft, list(map(sent, file)), labels and sent(labels))
+        sending.fill(draft, list(map(sent, file)), sent(labels) if labels else None)
         if dry_run:
             files, receipt = sending.rehearse(context, draft, labelling, check)
             draft.discard()

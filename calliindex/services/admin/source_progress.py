@@ -59,7 +59,8 @@ def read_progress(context: Context, source_id: int) -> Progress | None:
         files = dict.fromkeys(map(str, JobState), 0) | dict(session.execute(by_state).all())
         waiting = of_pages.where(is_open).with_only_columns(func.count(Job.subject.distinct()))
         pages_waiting = session.execute(waiting).scalar_one()
-        busy, failed = set(), []
+        busy: set[str] = set()
+        failed: list[int] = []
         for jobs in (of_files, of_pages, following):
             busy |= {*session.scalars(jobs.where(is_open).with_only_columns(Job.kind).distinct())}
             first = jobs.where(Job.state == JobState.FAILED).order_by(Job.id).limit(MOST_LISTED)
