@@ -1,10 +1,11 @@
 """Adding to the library over HTTP."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated
 
 from fastapi import Form, HTTPException, Path, Response, UploadFile
+from fastapi.responses import JSONResponse
 
 from calliindex.errors import naming
 from calliindex.services.admin.jobs import JobRecord, jobs_of
@@ -84,12 +85,17 @@ def upload(
     return JobList(list(jobs_of(context, receipt)))
 
 
-@router.post("/deliveries", status_code=202, form_limits={"max_files": MAX_FILES})
+@router.post(
+    "/deliveries",
+    status_code=202,
+    response_model=Delivery,
+    responses={200: {"model": DryRun}},
+    form_limits={"max_files": MAX_FILES},
+)
 def deliver(
     context: Library,
     jobs: Jobs,
     _: InBulk,
-    response: Response,
     file: list[UploadFile],
     labels: UploadFile | None = None,
     style: Text = None,
@@ -98,7 +104,7 @@ def deliver(
     encoding: Annotated[str | None, Form(pattern=ENCODING)] = None,
     column: Annotated[list[str] | None, Form()] = None,
     dry_run: Annotated[bool, Form()] = False,
-) -> Delivery | DryRun:
+) -> Delivery | Response:
     """As `enqueue`: images, PDFs and archives, with a sheet. A bad file fails alone."""
     options = Options(None, style, writer, encoding, columns=parse_columns(column or ()) or None)
     labelling, check = sending.Labelling(options, work), within_limits(context)
@@ -107,8 +113,7 @@ def deliver(
         if dry_run:
             files, receipt = sending.rehearse(context, draft, labelling, check)
             draft.discard()
-            response.status_code = 200
-            return DryRun(*_remarks(receipt), files)
+            return JSONResponse(asdict(DryRun(*_remarks(receipt), files)))
         taken = sending.deliver(context, draft, labelling, check)
     jobs.wake()
     receipt = taken.receipt

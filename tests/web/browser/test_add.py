@@ -39,8 +39,8 @@ def test_a_folder_is_checked_added_and_followed_to_the_end(page, library, tmp_pa
     else:
         drop(page, folder)
     expect(page.get_by_role("status")).to_contain_text("3 files")
-    page.get_by_label("Work").fill("草稿")
-    page.get_by_label("Work").press("Enter")
+    page.get_by_role("textbox", name="Work").fill("草稿")
+    page.get_by_role("textbox", name="Work").press("Enter")
 
     arrive(page, "Check 冊頁")
     page.get_by_role("button", name="鲁迅").click()
@@ -49,7 +49,7 @@ def test_a_folder_is_checked_added_and_followed_to_the_end(page, library, tmp_pa
     expect(page.get_by_role("list", name="Problems")).to_contain_text('named "lost.png"')
     arrive(page, "Check 冊頁")
     add = page.get_by_role("button", name="Add 1 file")
-    page.get_by_label("Work").fill("定稿")
+    page.get_by_role("textbox", name="Work").fill("定稿")
     expect(add).to_be_disabled()
     page.get_by_role("button", name="Check again").click()
     expect(row).to_contain_text("定稿")
