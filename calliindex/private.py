@@ -7,7 +7,7 @@ from pathlib import Path
 from calliindex.errors import UsageError
 
 _SQLITE_DEFAULT = 0o644
-_OUR_FOLDERS = {"indexes", "listings", "workers"}
+_OUR_FOLDERS = {"indexes", "listings", "uploads", "workers"}
 
 
 def make_folder(folder: Path) -> None:

@@ -70,32 +70,32 @@ def _open_local(path: Path, archives: Archives) -> Source:
         raise BadInputError(f"cannot be read: {error.strerror}") from error
     if not path.is_dir():
         uri, name = as_text(path), as_text(path.name)
-        return _open_file(file_entry(str(path), uri, name, status, archives.settings), archives)
+        return open_file(file_entry(str(path), uri, name, status, archives.settings), archives)
     folder = Folder(path, archives.settings)
     if folder.find(DECLARATION):
-        return _listed(folder.root, folder.name, list(folder.entries()), archives)
+        return open_listed(folder.root, folder.name, list(folder.entries()), archives)
     return _Opened(folder.root, folder.name, lambda: archives.expand(folder.entries()), folder.find)
 
 
 def _open_s3(root: str, archives: Archives) -> Source:
     entries = s3.list_objects(root, archives.settings)
     if entries[0].uri == root:
-        return _open_file(entries[0], archives)
+        return open_file(entries[0], archives)
     name = root.rpartition("/")[2]
-    return _listed(root, name, list(verify_bags(entries)), archives, unwrap=False)
+    return open_listed(root, name, list(verify_bags(entries)), archives, unwrap=False)
 
 
-def _open_file(entry: Entry, archives: Archives) -> Source:
+def open_file(entry: Entry, archives: Archives) -> Source:
     entry = replace(entry, skip=None)  # The user asked for this very file.
     entered = archives.enter(entry)
     if entered is None:
         return _Opened(entry.uri, "", lambda: iter([entry]), lambda _: None)
     ending = next((each for each in ENDINGS if entry.path.lower().endswith(each)), "")
     name = entry.path[: len(entry.path) - len(ending)]
-    return _listed(entry.uri, name, entered[0], archives, entered[1])
+    return open_listed(entry.uri, name, entered[0], archives, entered[1])
 
 
-def _listed(
+def open_listed(
     root: str,
     name: str,
     entries: list[Entry],

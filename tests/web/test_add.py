@@ -6,6 +6,7 @@ import os
 import re
 import tarfile
 import time
+import zipfile
 
 import openpyxl
 import pytest
@@ -280,3 +281,43 @@ def test_abandoned_drafts_go_but_never_one_in_use(library, monkeypatch):
     monkeypatch.setattr(drafts, "MOST_DRAFTS", 2)
     send(library, {"a.png": A}, "/add")
     assert [one.exists() for one in (in_use, fresh)] == [True, False]
+
+
+def test_an_upload_is_withdrawn_alone(library, cli):
+    client = client_of(library)
+    first = send(library, {"a.png": A, "b.png": B}, writer="某").json()
+    second = send(library, {"a.png": B}, style="seal").json()
+    drain(library)
+    address = f"/add/sources/{first['source_id']}"
+    asked = text(client.get(f"{address}/withdraw"))
+    assert ("deletes 1 image," in asked, "also holds 1 image." in asked) == (True, True)
+    client.post(f"{address}/withdraw")
+    assert labels(library, "style", "writer") == {sha(B): ("seal", None)}
+    assert client.get(address).status_code == 404
+    assert cli("source", "remove", second["source"], "--delete-images").code == 0
+    assert labels(library, "style") == {}
+
+
+def test_a_retry_asks_for_the_upload_again_and_opens_nothing(library, monkeypatch):
+    (job,) = send(library, {"b.png": B}, sheet=("s.csv", SHEET)).json()["jobs"]
+    monkeypatch.delattr("calliindex.services.intake.walk.open_source")
+    response = client_of(library).post(f"/api/jobs/{job['id']}/retry")
+    assert (response.status_code, "upload it again" in response.text) == (409, True)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        b'</sheetData><mergeCells><mergeCell ref="A2:XFD9000"/></mergeCells>',
+        b'<row r="2000"><c r="ZZ2000"><v>1</v></c></row></sheetData>',
+    ],
+    ids=["merged", "far"],
+)
+def test_a_small_workbook_that_spans_too_much_is_refused(library, ending):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["path"])
+    book.save(saved)
+    with zipfile.ZipFile(saved) as whole:
+        parts = {one: whole.read(one).replace(b"</sheetData>", ending) for one in whole.namelist()}
+    checked = send(library, {"x.zip": zipped({"a.png": A, "labels.xlsx": zipped(parts)})}, "/add")
+    assert "spans more than 1,000,000 cells" in checked.text

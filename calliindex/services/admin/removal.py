@@ -237,7 +237,10 @@ def _find_sources(session: Session, sources: Sequence[str]) -> tuple[list[int], 
     """The ids of those that have delivered anything, and the roots of all."""
     numbered = {str(id_): root for id_, root in session.execute(select(Watch.id, Watch.root))}
     numbered[UPLOADS] = UPLOADS
-    roots = [numbered.get(name) or source_root(name) for name in sources]
+    roots = [
+        name if name.startswith(UPLOADS) else numbered.get(name) or source_root(name)
+        for name in sources
+    ]
     ids = dict(session.execute(select(Source.root, Source.id).where(Source.root.in_(roots))).all())
     for name, root in zip(sources, roots, strict=True):
         if root not in ids and root not in numbered.values():

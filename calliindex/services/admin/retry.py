@@ -69,7 +69,7 @@ _SETTLED = (JobState.FAILED, JobState.SKIPPED)
 
 def _read_again(context: Context, failed: ColumnElement[bool]) -> Receipt:
     """The files that failed, and those of images whose enrolment did, for their sheets."""
-    files = select(Location.uri, Source).join(Source).where(Source.root != UPLOADS)
+    files = select(Location.uri, Source).join(Source).where(~Source.root.startswith(UPLOADS))
     unenrolled = select(Page.image_id).where(
         Page.id.in_(select(Job.subject).where(failed, Job.kind == JobKind.ENROL))
     )

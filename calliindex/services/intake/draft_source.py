@@ -19,7 +19,7 @@ from calliindex.sources.content import STYLES_NAME, is_sheet, refused
 from calliindex.sources.folder import file_entry
 from calliindex.sources.labelling import is_system_file, sheet_folder
 from calliindex.sources.limits import Allowance
-from calliindex.sources.opening import _listed, _open_file
+from calliindex.sources.opening import open_file, open_listed
 from calliindex.store import models
 
 MAX_FILES = 10_000
@@ -96,7 +96,7 @@ def open_unchecked(settings: Settings, draft: Draft, encoding: str | None) -> It
         name = title(draft)
         if list(draft.files) == [name]:
             with naming(name), _without_settings():
-                source = _open_file(entry("", name, draft.files[name]), archives)
+                source = open_file(entry("", name, draft.files[name]), archives)
             yield source
             return
         if not all(path.startswith(f"{name}/") for path in draft.files):
@@ -104,7 +104,7 @@ def open_unchecked(settings: Settings, draft: Draft, encoding: str | None) -> It
         paths = {path.removeprefix(f"{name}/"): sha256 for path, sha256 in draft.files.items()}
         entries = [entry(f"/{path}", path, paths[path]) for path in sorted(paths, key=_walk_order)]
         allowance = Allowance(size, settings)
-        yield _listed("", name, list(verify_bags(entries)), archives, allowance, unwrap=False)
+        yield open_listed("", name, list(verify_bags(entries)), archives, allowance, unwrap=False)
 
 
 def _walk_order(path: str) -> tuple[list[str], bool, str]:

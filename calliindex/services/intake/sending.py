@@ -18,6 +18,7 @@ from calliindex.services.intake.preview import Plan, Planned
 from calliindex.services.intake.uploads import file_name
 from calliindex.services.intake.walk import take_on_terms
 from calliindex.sources.labelling import SHEET_NAMES, is_system_file
+from calliindex.sources.sheets.limits import as_uploaded
 from calliindex.store.models import Source
 
 _SHEET_ENDINGS = tuple(name.removeprefix("labels") for name in SHEET_NAMES)
@@ -84,6 +85,7 @@ def deliver(context: Context, draft: Draft, labelling: Labelling, check: Check) 
     return Taken(source_id, root, receipt)
 
 
+@as_uploaded()
 def _walk(
     context: Context, draft: Draft, labelling: Labelling, check: Check, rehearsal: Ledger | None
 ) -> tuple[str, Receipt]:

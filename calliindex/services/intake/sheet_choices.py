@@ -13,7 +13,8 @@ from calliindex.settings import Settings
 from calliindex.sources.encodings import decode_text
 from calliindex.sources.labelling import sheet_folder
 from calliindex.sources.sheets.headings import Headings, heading_key
-from calliindex.sources.sheets.table import _HEADER_WITHIN_ROWS, _find_header, _reader
+from calliindex.sources.sheets.limits import as_uploaded, sheet_limits
+from calliindex.sources.sheets.table import HEADER_WITHIN_ROWS, delimited_rows, find_header
 from calliindex.sources.sheets.workbook import is_workbook, read_worksheets
 
 _READING = re.compile(r'"([^"]*)" \(--encoding ([\w-]+)\)')
@@ -27,6 +28,7 @@ def readings_in(causes: Iterable[str]) -> dict[str, str]:
     return {encoding: text for text, encoding in found}
 
 
+@as_uploaded()
 def headings_of(settings: Settings, draft: Draft, encoding: str | None) -> list[str]:
     """Also of a sheet that is refused for its headings. The dry run reports any other fault."""
     found: dict[str, str] = {}
@@ -49,14 +51,16 @@ def _sheets(settings: Settings, draft: Draft, encoding: str | None) -> Iterator[
 
 def _header(data: bytes, encoding: str | None) -> list[str]:
     """The row that names a path column, or else the first of the fullest rows."""
+    if len(data) > sheet_limits().file_mb * 2**20:
+        return []
     tops: list[list[list[str]]] = []
     if is_workbook(data):
-        tops += [grid[:_HEADER_WITHIN_ROWS] for grid in read_worksheets(data).values() if grid]
+        tops += [grid[:HEADER_WITHIN_ROWS] for grid in read_worksheets(data).values() if grid]
     else:
         text = decode_text(data, encoding)
         for delimiter in ",;\t":
             with suppress(csv.Error):
-                tops.append(list(islice(_reader(text, delimiter), _HEADER_WITHIN_ROWS)))
-    headers = [header[1] for top in tops if (header := _find_header(top, Headings({})))]
+                tops.append(list(islice(delimited_rows(text, delimiter), HEADER_WITHIN_ROWS)))
+    headers = [header[1] for top in tops if (header := find_header(top, Headings({})))]
     rows = headers or [row for top in tops for row in top]
     return max(rows, key=lambda row: sum(map(bool, row)), default=[])

@@ -5,12 +5,12 @@ import re
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 
 from calliindex.errors import BadInputError
+from calliindex.sources.sheets.limits import sheet_limits
 
 Grid = list[list[str]]
 Worksheets = dict[str, Grid | None]
 """By title, the rows from row 1; None for a hidden worksheet."""
 
-_MAX_CELLS = 20_000_000
 _LITERAL = r'(?:"[^"]*"|\\.)*'
 _FIXED_POINT = re.compile(
     rf"(?P<before>{_LITERAL})(?P<groups>#,##)?(?P<whole>0+)(?:\.(?P<places>0+))?"
@@ -19,8 +19,8 @@ _FIXED_POINT = re.compile(
 
 
 def check_cells(count: int) -> None:
-    if count > _MAX_CELLS:
-        raise BadInputError(f"the workbook spans more than {_MAX_CELLS:,} cells; save it as CSV")
+    if count > (most := sheet_limits().cells):
+        raise BadInputError(f"the workbook spans more than {most:,} cells; save it as CSV")
 
 
 def merge_down(grid: Grid, top: int, end: int, column: int) -> None:

@@ -12,11 +12,12 @@ from calliindex.errors import BadInputError
 from calliindex.sources.encodings import decode_text
 from calliindex.sources.sheets.cells import text_key, unguard
 from calliindex.sources.sheets.headings import METADATA, Column, Headings, Rank, heading_key
+from calliindex.sources.sheets.limits import sheet_limits
 from calliindex.sources.sheets.nobody import is_nobody
 from calliindex.sources.sheets.workbook import is_workbook, read_worksheets
 from calliindex.vocabulary import StyleNames
 
-_HEADER_WITHIN_ROWS = 50
+HEADER_WITHIN_ROWS = 50
 _END = "end of sheet\x1e"
 _NO_HEADER = (
     'the sheet needs a header row with a "path" column; '
@@ -63,6 +64,8 @@ def read_table(
 
     `columns` gives the fields of headings, in place of those that they would have.
     """
+    if len(data) > (most := sheet_limits().file_mb) * 2**20:
+        raise BadInputError(f"the sheet is larger than {most} MB; use the command line")
     table, headings = Table(columns or {}), Headings(columns or {})
     if is_workbook(data):
         grids = _worksheets(data, headings, table.notes)
@@ -80,7 +83,7 @@ def _worksheets(data: bytes, headings: Headings, notes: list[str]) -> dict[str, 
     for title, grid in read_worksheets(data).items():
         if grid is None:
             notes.append(f'worksheet "{title}" is hidden, and was passed over')
-        elif _find_header(grid, headings):
+        elif find_header(grid, headings):
             grids[title] = grid
         elif any(map(any, grid)):
             notes.append(f'worksheet "{title}" has no "path" column, and was passed over')
@@ -93,7 +96,7 @@ def _delimited(text: str, headings: Headings) -> list[list[str]]:
     fits = {}
     for delimiter in ",;\t":
         with suppress(csv.Error):  # A wrong delimiter can make one cell of everything.
-            if header := _find_header(_reader(text, delimiter), headings):
+            if header := find_header(delimited_rows(text, delimiter), headings):
                 fits[delimiter] = len(headings.claims(header[1])), len(header[1])
     if fits:
         return list(_split(text, max(fits, key=fits.__getitem__)))
@@ -102,13 +105,13 @@ def _delimited(text: str, headings: Headings) -> list[list[str]]:
     raise BadInputError(_NO_HEADER)
 
 
-def _reader(text: str, delimiter: str) -> Iterator[list[str]]:
+def delimited_rows(text: str, delimiter: str) -> Iterator[list[str]]:
     return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
 
 
 def _split(text: str, delimiter: str) -> Iterator[list[str]]:
     # A quote that is never closed swallows every later row, and with them this marker.
-    reader = _reader(f"{text}\n{_END}", delimiter)
+    reader = delimited_rows(f"{text}\n{_END}", delimiter)
     number = 0
     try:
         for number, cells in enumerate(reader, start=1):
@@ -121,10 +124,10 @@ def _split(text: str, delimiter: str) -> Iterator[list[str]]:
         raise BadInputError(f"row {number + 1} cannot be read: {error}") from error
 
 
-def _find_header(grid: Iterable[list[str]], headings: Headings) -> _Line | None:
+def find_header(grid: Iterable[list[str]], headings: Headings) -> _Line | None:
     """The first row that names a path column, unless it is a title, such as "Scan" alone."""
     lone = None
-    for number, cells in enumerate(islice(grid, _HEADER_WITHIN_ROWS), start=1):
+    for number, cells in enumerate(islice(grid, HEADER_WITHIN_ROWS), start=1):
         claims = headings.claims(cells)
         if "path" in claims:
             if len(claims) > 1 or claims["path"][0][0] < Rank.CATALOGUE:
@@ -135,7 +138,7 @@ def _find_header(grid: Iterable[list[str]], headings: Headings) -> _Line | None:
 
 def _sections(grid: list[list[str]], headings: Headings) -> Iterator[tuple[_Line, list[_Line]]]:
     """Each header with its rows. Tables that were pasted together have a header each."""
-    header = _find_header(grid, headings)
+    header = find_header(grid, headings)
     assert header is not None
     path_heading = _bare(header[1][headings.claims(header[1])["path"][0][2]])
     lines: list[_Line] = []

@@ -5,10 +5,10 @@ import zipfile
 
 from calliindex.errors import BadInputError
 from calliindex.sources.sheets.grid import Worksheets
+from calliindex.sources.sheets.limits import sheet_limits
 
 _ZIP = b"PK\x03\x04"
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
-_MAX_EXPANDED_MB = 200
 _UNREAD_BY_MEMBER = {"xl/workbook.bin": "XLSB", "Index/Document.iwa": "Apple Numbers"}
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 
@@ -38,10 +38,9 @@ def _read_compound(data: bytes) -> Worksheets:
 
 def _read_zipped(data: bytes) -> Worksheets:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MAX_EXPANDED_MB * 2**20:
-            raise BadInputError(
-                f"the workbook expands beyond {_MAX_EXPANDED_MB} MB; save it as CSV"
-            )
+        most = sheet_limits().expanded_mb
+        if sum(member.file_size for member in archive.infolist()) > most * 2**20:
+            raise BadInputError(f"the workbook expands beyond {most} MB; save it as CSV")
         for member in _UNREAD_BY_MEMBER.keys() & archive.namelist():
             raise BadInputError(
                 f"{_UNREAD_BY_MEMBER[member]} workbooks are not read; save it as XLSX or CSV"
