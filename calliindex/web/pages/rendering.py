@@ -115,7 +115,7 @@ def render(template: str, status: int = 200, **values: object) -> Response:
 
 def report_file(report: object) -> str:
     """A writer report that needs no server: its pictures and its style are in it."""
-    style = (STATIC / "catalogue.css").read_text(encoding="utf-8")
+    style = "".join((STATIC / name).read_text("utf-8") for name in ("catalogue.css", "ask.css"))
     template = _templates.get_template("report_file.html")
     return template.render(report=report, style=style, is_linked=False)
 
