@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 
 from calliindex.api.adding import Adding
 from calliindex.api.arguments import Input, choice, count, is_name
@@ -9,7 +10,13 @@ from calliindex.errors import UsageError, naming
 from calliindex.services.admin.removal import WriterRemoval, remove_writer
 from calliindex.services.annotations import writers
 from calliindex.services.annotations.writers import WriterSummary
-from calliindex.services.catalogue.report import Files, Report, report_on_pair, report_on_writer
+from calliindex.services.catalogue.report import (
+    Files,
+    Report,
+    read_writing,
+    report_on_pair,
+    report_on_writer,
+)
 from calliindex.services.queries import hands, identify
 from calliindex.services.queries.hands import HandRegion, Passage
 from calliindex.services.queries.samples import Enrolment, read_enrolment
@@ -88,7 +95,8 @@ class Writers(Adding):
             raise UsageError("Give some images; and with `against`, no `writer` or `characters`.")
         context, files, cutting = self._context, self._files(images), choice(Layout, layout)
         if against:
-            return report_on_pair(context.settings, files, self._files(against), cutting)
+            sides = files, self._files(against)
+            return report_on_pair(*(read_writing(context.settings, one, cutting) for one in sides))
         chosen = choice(WriterMethod, method)
         return report_on_writer(context, files, characters, chosen, cutting, min_votes, writer)
 
@@ -131,14 +139,8 @@ class Writers(Adding):
         return identify.name_all(specimens, characters)
 
     def _passages(self, images: Sequence[Input], work: str | None, layout: Layout) -> list[Passage]:
-        if not (images or work):
-            raise UsageError("Give some images, or a work.")
-        passages = hands.work_passages(self._context, work) if work else []
-        for number, image in enumerate(images, start=1):
-            name = _title(number, image)
-            with naming(name):
-                passages += hands.file_passages(self._context, name, self._read(image), layout)
-        return passages
+        files = [(_title(at, one), partial(self._read, one)) for at, one in enumerate(images, 1)]
+        return hands.gather_all(self._context, work, files, layout)
 
     def _files(self, images: Sequence[Input]) -> Files:
         files = []

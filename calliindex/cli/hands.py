@@ -1,6 +1,7 @@
 """Telling hands apart with nobody enrolled: `query hands` and `writer compare`."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,14 +9,14 @@ import typer
 
 from calliindex.cli.inputs import LayoutOption, expand
 from calliindex.cli.output import AsJson, Failures, print_json, print_line, say
-from calliindex.cli.query_writer import ReportOption, read_files, read_images, save_report
+from calliindex.cli.query_writer import ReportOption, read_writing, save_report
 from calliindex.containers import box_text
 from calliindex.errors import BadInputError, UsageError
 from calliindex.vocabulary import Layout
 
 if TYPE_CHECKING:
     from calliindex.services.context import Context
-    from calliindex.services.queries.hands import Passage
+    from calliindex.services.queries.hands import Gathered
     from calliindex.writer.answers import Comparison
 
 WorkOption = Annotated[str | None, typer.Option("--work", help="A work in the library.")]
@@ -55,23 +56,14 @@ def hands(
 
 def read_passages(
     context: "Context", images: list[Path], work: str | None, layout: Layout = Layout.AUTO
-) -> list[tuple[str, "list[Passage] | BadInputError"]]:
-    """The work's, and then each file's or why it has none."""
-    from calliindex.services.queries.hands import file_passages, work_passages
+) -> list["Gathered"]:
+    from calliindex.services.queries.hands import gather
     from calliindex.sources.folder import read_file
 
     if not (images or work):
         raise UsageError("Give some images, or --work.")
-    inputs: list[tuple[str, list[Passage] | BadInputError]] = []
-    if work:
-        inputs.append((work, work_passages(context, work)))
-    for file in expand(images):
-        try:
-            data = read_file(file, context.settings)
-            inputs.append((str(file), file_passages(context, str(file), data, layout)))
-        except BadInputError as error:
-            inputs.append((str(file), error))
-    return inputs
+    files = [(str(file), partial(read_file, file, context.settings)) for file in expand(images)]
+    return list(gather(context, work, files, layout))
 
 
 def compare(
@@ -82,17 +74,15 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Weigh whether one hand wrote both, as a likelihood ratio. Nobody need be enrolled."""
+    from calliindex.services.catalogue.report import report_on_pair
     from calliindex.services.queries import identify
     from calliindex.settings import load_settings
 
     settings = load_settings()
-    sides = [read_images([side], None, layout, settings, as_json) for side in (first, second)]
-    show_comparison(identify.compare(*sides), "one hand", "two", as_json)
+    one, other = (read_writing([side], None, layout, settings, as_json) for side in (first, second))
+    show_comparison(identify.compare(one.specimens, other.specimens), "one hand", "two", as_json)
     if report:
-        from calliindex.services.catalogue.report import report_on_pair
-
-        one, other = (read_files([side], settings) for side in (first, second))
-        save_report(report_on_pair(settings, one, other, layout), report)
+        save_report(report_on_pair(one, other), report)
 
 
 def show_comparison(answer: "Comparison", if_same: str, if_different: str, as_json: bool) -> None:

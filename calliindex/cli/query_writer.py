@@ -20,7 +20,7 @@ from calliindex.errors import BadInputError, UsageError
 from calliindex.vocabulary import Layout, WriterMethod
 
 if TYPE_CHECKING:
-    from calliindex.services.catalogue.report import Report
+    from calliindex.services.catalogue.report import Report, Writing
     from calliindex.settings import Settings
     from calliindex.writer.answers import Identification
     from calliindex.writer.features import Specimen
@@ -48,6 +48,7 @@ def writer(
     as_json: AsJson = False,
 ) -> None:
     """Ask which enrolled writer, if any, wrote the images."""
+    from calliindex.services.catalogue.report import report_on_writing
     from calliindex.services.context import open_context
     from calliindex.services.queries.identify import open_identifier
 
@@ -58,44 +59,46 @@ def writer(
     with open_context() as context:
         identify, settings = open_identifier(context, method, min_votes, top), context.settings
         if cases is None:
-            specimens = read_images(images or [], characters, layout, settings, as_json, method)
-            _show(None, identify(specimens), as_json)
+            asked = read_writing(images or [], characters, layout, settings, as_json, method)
+            _show(None, identify(asked.specimens), as_json)
             if report:
-                from calliindex.services.catalogue.report import report_on_writer
-
-                files = read_files(images or [], settings)
-                found = report_on_writer(context, files, characters, method, layout, min_votes)
-                save_report(found, report)
+                save_report(report_on_writing(context, asked, method, min_votes), report)
             return
     with Failures(as_json) as failures:
         for case, specimens in _read_cases(cases, encoding, layout, method, settings, failures):
             _show(case, identify(specimens), as_json)
 
 
-def read_images(
+def read_writing(
     images: list[Path],
     text: str | None,
     layout: Layout,
     settings: "Settings",
     as_json: bool,
     method: WriterMethod = WriterMethod.AUTO,
-) -> list["Specimen"]:
+) -> "Writing":
     """Exits if any image fails: an answer from the rest would pass for an answer from all."""
-    from calliindex.services.queries.identify import layout_of_all, name_all, read_specimens
+    from calliindex.services.catalogue.report import file_writing, joined
+    from calliindex.services.queries.identify import layout_of_all
     from calliindex.sources.folder import read_file
+    from calliindex.sources.labelling import shown_name
 
     files = list(expand(images))
-    layout = layout_of_all(text, len(files), layout)
-    specimens = []
+    layout, parts = layout_of_all(text, len(files), layout), []
     with Failures(as_json) as failures:
         for file in files:
             try:
-                specimens += read_specimens(
-                    read_file(file, settings), settings, None, layout, method
-                )
+                data = read_file(file, settings)
+                parts.append(file_writing(settings, shown_name(str(file)), data, layout, method))
             except BadInputError as error:
                 failures.add(str(file), error)
-    return name_all(specimens, text)
+    return joined(parts, text)
+
+
+def read_images(
+    images: list[Path], text: str | None, layout: Layout, settings: "Settings", as_json: bool
+) -> list["Specimen"]:
+    return read_writing(images, text, layout, settings, as_json).specimens
 
 
 def read_files(images: list[Path], settings: "Settings") -> list[tuple[str, bytes]]:

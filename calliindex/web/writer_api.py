@@ -1,12 +1,11 @@
 """Writers and hands over HTTP. Only naming a hand stores anything."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import Form, UploadFile
 
 from calliindex import api
-from calliindex.errors import UsageError, naming
-from calliindex.services.context import Context
 from calliindex.services.intake.uploads import file_name
 from calliindex.services.queries import hands
 from calliindex.services.queries.samples import Enrolment, read_enrolment
@@ -94,7 +93,7 @@ def query_hands(
     layout: LayoutField = Layout.AUTO,
 ) -> RegionList:
     """Group the pages and regions of a stored work, or of these images, by hand."""
-    return RegionList(hands.group_hands(_passages(context, file or [], work, layout)))
+    return RegionList(hands.group_hands(hands.gather_all(context, work, _files(file), layout)))
 
 
 @router.post("/writer/name-hand")
@@ -108,18 +107,10 @@ def name_hand(
     work: Text = None,
 ) -> EditList:
     """Enrol one group, given the same input. Its images must be in the library already."""
-    edits = hands.name_hand(context, _passages(context, file or [], work), hand, writer)
+    edits = hands.name_hand(context, hands.gather_all(context, work, _files(file)), hand, writer)
     jobs.wake()
     return EditList(edits)
 
 
-def _passages(
-    context: Context, files: list[UploadFile], work: str | None, layout: Layout = Layout.AUTO
-) -> list[hands.Passage]:
-    if not (files or work):
-        raise UsageError("Give a `file`, or a `work`.")
-    passages = hands.work_passages(context, work) if work else []
-    for one in files:
-        with naming(name := file_name(one.filename)):
-            passages += hands.file_passages(context, name, read_upload(one), layout)
-    return passages
+def _files(uploads: list[UploadFile] | None) -> hands.Files:
+    return [(file_name(one.filename), partial(read_upload, one)) for one in uploads or ()]

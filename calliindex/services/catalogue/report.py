@@ -2,8 +2,8 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from importlib import metadata
@@ -19,7 +19,6 @@ from calliindex.imaging.turning import turned
 from calliindex.networks import hand
 from calliindex.services.catalogue.pictures import cut_out, page_pixels, thumbnail
 from calliindex.services.context import Context
-from calliindex.services.indexes.fit_writers import open_auto
 from calliindex.services.pipeline.enrolled import Stored, read_enrolled
 from calliindex.services.pipeline.models import FINDER, HAND, TRAITS
 from calliindex.services.pipeline.specimens import read_samples
@@ -31,7 +30,7 @@ from calliindex.store.versions import Derived
 from calliindex.vocabulary import Layout, WriterMethod
 from calliindex.writer.answers import Comparison, Identification
 from calliindex.writer.auto.reference import populations_version
-from calliindex.writer.features import Specimen
+from calliindex.writer.features import Features, Specimen
 
 Files = Sequence[tuple[str, bytes]]
 """Each with its name."""
@@ -78,13 +77,60 @@ class Report:
     known_files: list[Exhibit]
     """The first known hand's."""
     record: dict[str, str]
+    is_circular: bool = False
+    """Whether a questioned file is among the known ones, so that it was weighed against itself."""
 
 
 @dataclass(frozen=True)
-class _Writing:
+class Writing:
+    """One side of a question, read once for both its answer and its report."""
+
     specimens: list[Specimen]
     pictures: list[Shown]
     files: list[Exhibit]
+    layout: Layout
+    text: str | None = None
+
+
+def writing_of(
+    name: str, sha256: str, samples: Iterable[tuple[Pixels, Features]], layout: Layout
+) -> Writing:
+    specimens, pictures = [], []
+    for pixels, features in samples:
+        specimens.append(Specimen(None, features))
+        pictures.append(Shown(to_jpeg(thumbnail(pixels, _SIDE)), None, sha256))
+    return Writing(specimens, pictures, [Exhibit(name, sha256, len(specimens))], layout)
+
+
+def file_writing(
+    settings: Settings, name: str, data: bytes, layout: Layout, method: WriterMethod
+) -> Writing:
+    samples = read_samples(data, settings, layout, method)
+    return writing_of(name, hashlib.sha256(data).hexdigest(), samples, layout)
+
+
+def joined(parts: Sequence[Writing], text: str | None) -> Writing:
+    """Of one or more files, with their characters named from one transcription."""
+    specimens = identify.name_all([one for part in parts for one in part.specimens], text)
+    pictures = zip((one for part in parts for one in part.pictures), specimens, strict=True)
+    named = [replace(picture, character=one.character) for picture, one in pictures]
+    files = [one for part in parts for one in part.files]
+    return Writing(specimens, named, files, parts[0].layout, text)
+
+
+def read_writing(
+    settings: Settings,
+    files: Files,
+    layout: Layout,
+    text: str | None = None,
+    method: WriterMethod = WriterMethod.AUTO,
+) -> Writing:
+    """Fails if any file does: an answer from the rest would pass for an answer from all."""
+    layout, parts = identify.layout_of_all(text, len(files), layout), []
+    for name, data in files:
+        with naming(name):
+            parts.append(file_writing(settings, name, data, layout, method))
+    return joined(parts, text)
 
 
 def report_on_writer(
@@ -97,20 +143,38 @@ def report_on_writer(
     writer: str | None = None,
 ) -> Report:
     """Who wrote the files or, if a writer is given, whether they did."""
+    identify.open_identifier(context, method)  # With nobody enrolled, this fails before the work.
+    asked = read_writing(context.settings, files, layout, text, method)
+    return report_on_writing(context, asked, method, min_votes, writer)
+
+
+def report_on_writing(
+    context: Context,
+    asked: Writing,
+    method: WriterMethod = WriterMethod.AUTO,
+    min_votes: int = 1,
+    writer: str | None = None,
+    own: Mapping[int, str | None] | None = None,
+) -> Report:
+    """With `own`, which is as for `identify.open_without`, `auto` leaves those samples out."""
     enrolment, answer, comparison = _enrolment(context), None, None
-    identifier = identify.open_identifier(context, method, min_votes, _CANDIDATES_LISTED)
-    layout = identify.layout_of_all(text, len(files), layout)
-    asked = _read(context.settings, files, text, method, layout)
     if writer:
         comparison = identify.verify(context, asked.specimens, writer)
-        known = [comparison.writer]
+    elif method == WriterMethod.AUTO:
+        model = identify.open_without(context, own or {})
+        answer = model.identify(asked.specimens, _CANDIDATES_LISTED)
+        if answer.candidates:
+            comparison = model.verify(asked.specimens, answer.candidates[0].writer)
     else:
+        identifier = identify.open_identifier(context, method, min_votes, _CANDIDATES_LISTED)
         answer = identifier(asked.specimens)
-        known = [one.writer for one in answer.candidates[:_CANDIDATES_COMPARED]]
-        if known and method == WriterMethod.AUTO:
-            comparison = open_auto(context).verify(asked.specimens, known[0])
+    known = [one.writer for one in answer.candidates[:_CANDIDATES_COMPARED]] if answer else []
+    known = [comparison.writer] if comparison and not answer else known
     with context.database.read() as session:
-        hands = [read_enrolled(context, session, [name]) for name in known]
+        hands = [
+            [one for one in read_enrolled(context, session, [name]) if one.id not in (own or ())]
+            for name in known
+        ]
         if not all(hands):
             raise CalliindexError(_CHANGING)
         places_of = locate(session, hands[0]) if hands else {}
@@ -118,7 +182,7 @@ def report_on_writer(
         rows = [
             Row(
                 asked.pictures[row],
-                [[show(own[at]) for at in some] for own, some in zip(hands, places, strict=True)],
+                [[show(its[at]) for at in some] for its, some in zip(hands, places, strict=True)],
             )
             for row, places in _side_by_side(asked.specimens, hands)
         ]
@@ -128,47 +192,37 @@ def report_on_writer(
         Exhibit(path or "an upload", image, count)
         for (path, image), count in Counter(place[:2] for place in places_of.values()).items()
     ]
-    record = _record(layout) | {
+    record = _record(asked.layout) | {
         "Enrolment": enrolment,
         "Method": f"vote, at least {min_votes}" if method == WriterMethod.VOTE else method.value,
-        "Transcription": text or "none given",
+        "Transcription": asked.text or "none given",
     }
-    return Report(answer, comparison, known, rows, asked.files, exhibits, record)
+    for name, count in Counter(filter(None, (own or {}).values())).items():
+        record[f"Left out of {name}'s samples"] = f"the questioned writing's own {count:,}"
+    is_circular = own is None and _share_a_file(asked.files, exhibits)
+    return Report(answer, comparison, known, rows, asked.files, exhibits, record, is_circular)
 
 
-def report_on_pair(
-    settings: Settings, one: Files, other: Files, layout: Layout = Layout.AUTO
-) -> Report:
+def report_on_pair(asked: Writing, known: Writing) -> Report:
     """Whether one hand wrote both."""
-    asked, known = (_read(settings, side, None, WriterMethod.AUTO, layout) for side in (one, other))
     rows = [
         Row(asked.pictures[row], [[known.pictures[at] for at in places[0]]])
         for row, places in _side_by_side(asked.specimens, [known.specimens])
     ]
-    comparison, name = identify.compare(asked.specimens, known.specimens), other[0][0]
     return Report(
-        None, comparison, [f"the writer of {name}"], rows, asked.files, known.files, _record(layout)
+        None,
+        identify.compare(asked.specimens, known.specimens),
+        [f"the writer of {known.files[0].name}"],
+        rows,
+        asked.files,
+        known.files,
+        _record(asked.layout),
+        _share_a_file(asked.files, known.files),
     )
 
 
-def _read(
-    settings: Settings, files: Files, text: str | None, method: WriterMethod, layout: Layout
-) -> _Writing:
-    """Fails if any file does: an answer from the rest would pass for an answer from all."""
-    specimens, pictures, exhibits = list[Specimen](), [], []
-    for name, data in files:
-        sha256, before = hashlib.sha256(data).hexdigest(), len(specimens)
-        with naming(name):
-            for pixels, found in read_samples(data, settings, layout, method):
-                specimens.append(Specimen(None, found))
-                pictures.append((to_jpeg(thumbnail(pixels, _SIDE)), sha256))
-        exhibits.append(Exhibit(name, sha256, len(specimens) - before))
-    specimens = identify.name_all(specimens, text)
-    shown = [
-        Shown(jpeg, one.character, sha256)
-        for one, (jpeg, sha256) in zip(specimens, pictures, strict=True)
-    ]
-    return _Writing(specimens, shown, exhibits)
+def _share_a_file(these: Sequence[Exhibit], those: Sequence[Exhibit]) -> bool:
+    return not {one.sha256 for one in these}.isdisjoint(one.sha256 for one in those)
 
 
 def _side_by_side(

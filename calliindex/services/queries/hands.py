@@ -1,7 +1,7 @@
 """Grouping pages and regions by hand, and giving a group a name."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, islice
 
@@ -57,6 +57,40 @@ class Passage:
     profile: Profiles
     targets: list[Target] = field(default_factory=list)
     """What to label in order to enrol it, if it is stored."""
+    character_ids: list[int] = field(default_factory=list)
+
+
+Files = Sequence[tuple[str, Callable[[], bytes]]]
+"""Each a name, and a call that reads it or raises `BadInputError`."""
+Gathered = tuple[str, list[Passage] | BadInputError]
+
+
+def gather(
+    context: Context, work: str | None, files: Files, layout: Layout = Layout.AUTO
+) -> Iterator[Gathered]:
+    """The work's passages, and then each file's or why it has none."""
+    if not (files or work):
+        raise UsageError("Give some images, or a work.")
+    if work:
+        yield work, work_passages(context, work)
+    for name, read in files:
+        try:
+            yield name, file_passages(context, name, read(), layout)
+        except BadInputError as error:
+            yield name, error
+
+
+def gather_all(
+    context: Context, work: str | None, files: Files, layout: Layout = Layout.AUTO
+) -> list[Passage]:
+    """Fails if any file does."""
+    passages = []
+    for name, own in gather(context, work, files, layout):
+        if isinstance(own, BadInputError):
+            with naming(name):
+                raise own
+        passages += own
+    return passages
 
 
 def file_passages(
@@ -166,6 +200,7 @@ def _stored(context: Context, image_id: int, path: str | None = None) -> Iterato
                         len(members),
                         profile,
                         targets,
+                        [one.id for one in members],
                     )
 
 

@@ -1,20 +1,22 @@
 """Asking who wrote questioned samples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from calliindex.errors import BadInputError, CalliindexError, UsageError
+from calliindex.errors import BadInputError, CalliindexError, EmptyLibraryError, UsageError
 from calliindex.services.annotations import writers
 from calliindex.services.context import Context
 from calliindex.services.indexes.fit_writers import open_auto, open_published
+from calliindex.services.pipeline.enrolled import Stored, read_enrolled
 from calliindex.services.pipeline.specimens import read_samples
 from calliindex.settings import Settings
 from calliindex.transcription import layout_for, miscount, name_characters, split_characters
 from calliindex.vocabulary import Layout, WriterMethod
 from calliindex.writer.answers import Comparison, Identification, Verification
 from calliindex.writer.auto import reference
+from calliindex.writer.auto.model import AutoModel
 from calliindex.writer.auto.profile import profile_of
 from calliindex.writer.features import Specimen
 
@@ -29,6 +31,22 @@ def open_identifier(
         return lambda specimens: auto.identify(specimens, top=top)
     published = open_published(context)
     return lambda specimens: published.identify(specimens, method, min_votes=min_votes, top=top)
+
+
+def open_without(context: Context, own: Mapping[int, str | None]) -> AutoModel:
+    """The model as if these characters, each with its writer, had never been enrolled."""
+    model = open_auto(context)
+    if not (changed := set(model.writers).intersection(own.values())):
+        return model
+
+    def samples_of(names: Collection[str]) -> list[Stored]:
+        with context.database.read() as session:
+            return [one for one in read_enrolled(context, session, names) if one.id not in own]
+
+    model = model.updated(model.writers, changed, samples_of)
+    if not model.writers:
+        raise EmptyLibraryError("Nothing is enrolled but this writing itself.")
+    return model
 
 
 def verify(context: Context, specimens: Sequence[Specimen], writer: str) -> Verification:

@@ -14,6 +14,9 @@ from calliindex.text.examples import Examples
 from calliindex.text.reading import Alternative, read
 from calliindex.vocabulary import UNREAD, Layout, Role
 
+DOUBTFUL_BELOW = 0.7
+"""A reading's confidence."""
+
 
 @dataclass(frozen=True)
 class ReadCharacter:
@@ -40,6 +43,11 @@ class TextAnswer:
 
 def read_file_text(context: Context, data: bytes, layout: Layout) -> TextAnswer:
     pages = describe_file(data, context.settings, layout, is_vouched=True)
+    return read_as_taught(context, pages)
+
+
+def read_as_taught(context: Context, pages: Sequence[Segmentation]) -> TextAnswer:
+    """With what the library's transcriptions teach."""
     return read_pages(pages, remembered(context.database, read_examples, read_examples))
 
 
