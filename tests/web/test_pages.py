@@ -63,7 +63,9 @@ def test_every_page_has_an_empty_state(embedded):
         "/operations": "Nothing has failed",
     }.items():
         assert words in client.get(path).text
-    assert "answered alone" in client.post("/ask", files={"image": ("a.png", SEAL[0])}).text
+    answer = client.post("/ask", files={"image": ("a.png", SEAL[0])}).text
+    for words in ("answered alone", 'alt="意 in seal type"', "Nobody is enrolled yet"):
+        assert words in answer
     report = client.post("/ask/writer", files={"images": ("a.png", SEAL[0])})
     assert (report.status_code, "No writer is enrolled" in report.text) == (409, True)
 

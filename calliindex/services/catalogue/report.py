@@ -231,14 +231,24 @@ def _side_by_side(
     """The questioned characters that the known hands have written too, each with its likest."""
     stride = 1 + len(asked) // _MOST_MATCHED
     likeness = [_likeness(asked[::stride], own) for own in hands]
-    best = sum((one.max(axis=1) for one in likeness), np.zeros(len(asked[::stride])))
+    best = sum((one.max(axis=1) / len(hands) for one in likeness), np.zeros(len(asked[::stride])))
     return [
         (
             row * stride,
             [np.argsort(-one[row], kind="stable")[:_SAMPLES_SHOWN].tolist() for one in likeness],
         )
-        for row in sorted(np.argsort(-best, kind="stable")[:_ROWS].tolist())
+        for row in _varied(best, _likeness(asked[::stride], asked[::stride]))
     ]
+
+
+def _varied(merits: np.ndarray, likeness: np.ndarray) -> list[int]:
+    """The best rows, less what each repeats, so that one common character does not fill them."""
+    chosen, repeated = list[int](), np.zeros(len(merits))
+    for _ in range(min(_ROWS, len(merits))):
+        chosen.append(row := int((merits - repeated).argmax()))
+        repeated = np.maximum(repeated, likeness[row])
+        repeated[row] = np.inf
+    return sorted(chosen)
 
 
 def _likeness(

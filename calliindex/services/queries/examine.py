@@ -13,6 +13,8 @@ from calliindex.services.catalogue.report import Writing, writing_of
 from calliindex.services.context import Context
 from calliindex.services.pipeline.encode import hand_of
 from calliindex.services.pipeline.find import find, vouched
+from calliindex.services.pipeline.models import embedding_version
+from calliindex.services.pipeline.outputs import guesses_from
 from calliindex.services.pipeline.specimens import found_marks
 from calliindex.services.queries import explain, identify
 from calliindex.services.queries.recogniser import Recogniser, StyleAnswer
@@ -33,6 +35,8 @@ class Examination:
 
     leaves: list[Leaf]
     style: StyleAnswer
+    is_by_brush: bool
+    """The styles are the brush's, and the network names one of them even for a ballpoint."""
     text: TextAnswer
     evidence: list[explain.Evidence]
     alike: list[Likeness]
@@ -66,6 +70,7 @@ def examine(context: Context, subject: Subject, layout: Layout = Layout.AUTO) ->
     return Examination(
         leaves,
         style,
+        _is_by_brush(inked),
         read_as_taught(context, pages),
         explain.evidence(context, recogniser, inked, style, own),
         _alike(context, pages, subject.sha256),
@@ -93,6 +98,12 @@ def _samples(pixels: Pixels, found: Segmentation) -> Iterator[tuple[Pixels, Feat
     marks = found_marks(pixels, found, found.having(Role.MAIN))
     described = zip(marks, extract(marks, published=False), strict=True)
     return ((mark.picture, features) for mark, features in described if features)
+
+
+def _is_by_brush(characters: list[Character]) -> bool:
+    """One character never decides, since a thin brush stroke can look like a pen's."""
+    penned = guesses_from(one.features[embedding_version()] for one in characters).penned
+    return bool(2 * penned.sum() <= len(characters) + 1)
 
 
 def _writers(context: Context, own: Mapping[int, str | None]) -> AutoModel | None:
