@@ -64,9 +64,9 @@ def _hand(context: Context, number: int | None, passages: Sequence[Passage]) -> 
     query = select(Character.id, Writer.name).outerjoin(Writer)
     with context.database.read() as session:
         named = sorted(
-            tuple(row)
-            for ids in chunked([id_ for one in passages for id_ in one.character_ids])
-            for row in session.execute(query.where(Character.id.in_(ids)))
+            (id_, name)
+            for ids in chunked([own for one in passages for own in one.character_ids])
+            for id_, name in session.execute(query.where(Character.id.in_(ids)))
         )
     writers = dict(Counter(name for _, name in named if name).most_common())
     stamp = hashlib.sha256(repr(named).encode()).hexdigest()[:16]
