@@ -74,7 +74,8 @@ def _glyph_network(path: Path, glyphs: sheets.Sheets, in_int8: bool) -> onnx.Mod
     heads.tell_pen_from_brush(glyph.traits(trunk, train.inks(pen)), traits)
     heads.calibrate(of_unseen := glyph.traits(trunk, unseen.inks()), unseen)
     is_read = unseen.character != ""
-    guessing.calibrate(of_unseen.cosines[is_read.nonzero()], unseen.where(is_read))
+    cosines, kinds = of_unseen.cosines[is_read.nonzero()], of_unseen.kind[is_read.nonzero()]
+    guessing.calibrate(cosines, heads.styles(kinds).exp().detach(), unseen.where(is_read))
     return glyph.joined(trunk, heads, traits)
 
 

@@ -281,13 +281,16 @@ def web(
     characters: Annotated[int, typer.Option(min=1001, help="In the larger gallery.")] = 100_000,
     clients: Annotated[int, typer.Option(min=1, max=100, help="Clients at once.")] = 20,
     files: Annotated[int, typer.Option(min=1, max=10_000, help="Files to ingest.")] = 300,
+    page: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="A scan to ask about and show.")
+    ] = None,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
-    """The gallery as a library grows, a query over HTTP, and many clients during an ingest."""
+    """The gallery as a library grows, a query over HTTP, and browsing while the server is busy."""
     from calliindex.benchmarks.web.run import benchmark_web
 
-    show(benchmark_web(characters, clients, files), out, as_json)
+    show(benchmark_web(characters, clients, files, page), out, as_json)
 
 
 def show(report: Report, out: Path | None, as_json: bool) -> None:

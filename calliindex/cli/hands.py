@@ -90,9 +90,10 @@ def show_comparison(answer: "Comparison", if_same: str, if_different: str, as_js
         print_json(asdict(answer))
         return
     ratio = answer.likelihood_ratio
+    times = float(f"{max(ratio, 1 / ratio):.3g}")
     likelier, other = (if_same, if_different)[:: 1 if ratio >= 1 else -1]
     print_line(
         answer.verdict + (f": {answer.reason}" if answer.reason else ""),
-        f"Likelihood ratio {ratio:.3g}: these samples are {max(ratio, 1 / ratio):,.1f} times "
+        f"Likelihood ratio {ratio:.3g}: these samples are {times:,g} times "
         f"as likely from {likelier} as from {other}, which is {answer.support}.",
     )

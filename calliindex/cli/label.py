@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from calliindex.cli.enqueue import updating
-from calliindex.cli.output import AsJson, Failures, Wait, print_line, print_records
+from calliindex.cli.output import AsJson, Failures, Wait, print_line, print_records, say
 from calliindex.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -130,6 +130,7 @@ def undo(
         for change in sorted(set(changes), reverse=True):
             try:
                 corrections.undo(context, change)
+                say(f"Undid change {change}")
             except corrections.ConflictError as error:
                 failures.add(f"change {change}", error)
 

@@ -95,19 +95,6 @@ def read_writing(
     return joined(parts, text)
 
 
-def read_images(
-    images: list[Path], text: str | None, layout: Layout, settings: "Settings", as_json: bool
-) -> list["Specimen"]:
-    return read_writing(images, text, layout, settings, as_json).specimens
-
-
-def read_files(images: list[Path], settings: "Settings") -> list[tuple[str, bytes]]:
-    from calliindex.sources.folder import read_file
-    from calliindex.sources.labelling import shown_name
-
-    return [(shown_name(str(file)), read_file(file, settings)) for file in expand(images)]
-
-
 def save_report(report: "Report", file: Path) -> None:
     from calliindex.web.pages.rendering import report_file
 

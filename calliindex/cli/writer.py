@@ -19,7 +19,7 @@ from calliindex.cli.output import (
     print_records,
     say,
 )
-from calliindex.cli.query_writer import ReportOption, read_files, read_images, save_report
+from calliindex.cli.query_writer import ReportOption, read_writing, save_report
 from calliindex.containers import box_text
 from calliindex.errors import BadInputError, UsageError
 from calliindex.vocabulary import Layout
@@ -225,15 +225,13 @@ def verify(
     from calliindex.services.queries import identify
 
     with open_context() as context:
-        specimens = read_images(images, characters, layout, context.settings, as_json)
-        answer = identify.verify(context, specimens, name)
+        asked = read_writing(images, characters, layout, context.settings, as_json)
+        answer = identify.verify(context, asked.specimens, name)
         show_comparison(answer, answer.writer, "another writer", as_json)
         if report:
-            from calliindex.services.catalogue.report import report_on_writer
+            from calliindex.services.catalogue.report import report_on_writing
 
-            files = read_files(images, context.settings)
-            found = report_on_writer(context, files, characters, layout=layout, writer=name)
-            save_report(found, report)
+            save_report(report_on_writing(context, asked, writer=name), report)
 
 
 app.command()(compare)

@@ -14,6 +14,7 @@ from calliindex.cli.demo import SAMPLE
 from calliindex.settings import Settings
 from calliindex.web.server import listen
 from tests.support import background
+from tests.tutorials import TUTORIALS
 
 
 def names_under(folder):
@@ -33,6 +34,9 @@ def test_the_catalogue_opens_on_the_sample_and_leaves_nothing_behind(tmp_path, h
             (hit,) = client.get("/api/query/character", params={"text": "明月"}).json()["hits"]
             assert (hit["path"], hit["origin"]) == ("album/第二開.jpg", "transcribed")
             assert "Rendered from a font" in client.get(f"/images/{hit['image']}").text
+            texts = "".join(page.read_text("utf-8") for page in TUTORIALS.glob("*.md"))
+            assert (paths := re.findall(r"<http://127.0.0.1:8000(\S+)>", texts))
+            assert [path for path in paths if client.get(path).status_code != 200] == []
         assert list(tmp_path.glob("calliindex-demo-*"))
     assert [*tmp_path.glob("calliindex-demo-*"), *home.iterdir()] == []
 

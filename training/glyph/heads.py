@@ -21,6 +21,8 @@ _PRINT, _NOT_WRITING, _STANDARD = map(KINDS.index, ("print", "not-writing", "sta
 _BIAS_DECAY, _MIX_DECAY = 0.01, 0.05  # The hands set aside are few.
 _WRITING_SHARE = 0.9  # Of what the finder boxes.
 _PEN_DECAY = 0.003
+_BY_PEN = {"seal": -3.0, "clerical": -3.0}
+"""Log prior odds. A pen seldom writes these, but its even line looks like the seal script's."""
 _ILLEGIBLE = 0.3  # A cosine that any blot may reach.
 _SHRINKAGE = 0.1
 _WHITENING = 0.1  # A little, or all the hands of one style lie close together.
@@ -35,20 +37,23 @@ class Heads(nn.Module):
         self.style_bias = nn.Parameter(torch.zeros(len(STYLES)))
         self.writing = nn.Linear(2, 1)
         self.pen = nn.Linear(statistics, 1)
+        self.by_pen = nn.Buffer(torch.tensor([_BY_PEN.get(one, 0.0) for one in STYLES]))
         self.fisher = nn.Linear(statistics, EMBEDDING_SIZE)
         self.blend = nn.Linear(EMBEDDING_SIZE + HAND_SIZE, EMBEDDING_SIZE, bias=False)
 
     def forward(self, *outputs: Tensor) -> tuple[Tensor, ...]:
         traits = Traits(*outputs)
+        penned = self.pen(traits.statistics).sigmoid()
+        styles = (self.styles(traits.kind) + penned * self.by_pen).log_softmax(1)
         return (
-            self.styles(traits.kind),
+            styles,
             self.writing_odds(traits).sigmoid(),
             traits.kind.softmax(1)[:, _PRINT],
-            self.pen(traits.statistics)[:, 0].sigmoid(),
+            penned[:, 0],
             traits.pose.log_softmax(1),
             functional.normalize(self.blend(self._both(traits))),
             traits.shape,
-            *self.guessing(traits.cosines),
+            *self.guessing(traits.cosines, styles.exp()),
             traits.likeness,
         )
 

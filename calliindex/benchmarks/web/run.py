@@ -1,9 +1,11 @@
 """`benchmark web`: the gallery as a library grows, the cost of HTTP, and many clients at once."""
 
+import hashlib
 import io
 import re
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -21,6 +23,7 @@ from calliindex.benchmarks.changes.libraries import build, work
 from calliindex.benchmarks.dataset import load_styled
 from calliindex.benchmarks.report import Cell, Report, Table
 from calliindex.benchmarks.scratch import scratch_settings
+from calliindex.benchmarks.web.load import under_load
 from calliindex.benchmarks.web.serving import Server, serving
 from calliindex.services.context import Context, open_context
 from calliindex.store.models import Label
@@ -43,22 +46,38 @@ _NOTES = [
 Row = dict[str, Cell]
 
 
-def benchmark_web(characters: int, clients: int, files: int) -> Report:
+def benchmark_web(characters: int, clients: int, files: int, page: Path | None = None) -> Report:
     limit_threads()
     questions = [file.read_bytes() for file in sorted((_SAMPLE / "unseen").glob("*.png"))]
     with scratch_settings() as settings, open_context(settings) as context:
         library = Library(context)
         library.add(_SAMPLE / "library.zip")
+        library.add(page := page or _SAMPLE / "collection/scroll.jpg")
         gallery = _gallery(characters)
         with serving(settings) as server:
+            load, statuses = _load(server, page.read_bytes(), clients)
             query = _query(server, library, questions)
             crowd = _crowd(server, clients, questions, _variants(questions, files))
     tables = [
         Table("A gallery page", gallery),
         Table("A warm style query", [query]),
         Table("Clients during an ingest", [crowd]),
+        Table(f"While {clients} clients ask the style of {page.name}", load),
     ]
-    return Report("web", tables, notes=_NOTES)
+    asked = f"Of those queries, {statuses[200]} were answered and {statuses[503]} told to wait."
+    return Report("web", tables, notes=[*_NOTES, asked])
+
+
+def _load(server: Server, page: bytes, clients: int) -> tuple[list[Row], Counter[int]]:
+    image = hashlib.sha256(page).hexdigest()
+    paths = {
+        "thumbnail": f"/pictures/{image}/1/small.jpg",
+        "tile": f"/iiif/pages/{image}-1/0,0,512,512/max/0/default.jpg",
+        "gallery": "/",
+        "viewer": f"/images/{image}",
+        "dictionary": "/dictionary?text=之",
+    }
+    return under_load(server, paths, page, clients, _ROUNDS)
 
 
 def _gallery(characters: int) -> list[Row]:
@@ -141,7 +160,7 @@ def _crowd(server: Server, clients: int, questions: Sequence[bytes], files: list
         "jobs failed or left": status["jobs"]["failed"] + left,
         "seconds": time.monotonic() - start,
         "requests": len(results),
-        "errors": len(results) - len(times),
+        "refused or failed": len(results) - len(times),
         "median ms": median(times) if times else None,
         "95th percentile ms": quantiles(times, n=20)[-1] if len(times) > 1 else None,
         "peak MB, with workers": max(filter(None, peaks), default=None),

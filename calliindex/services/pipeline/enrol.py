@@ -49,7 +49,7 @@ def prepare(context: Context, page_ids: Sequence[int]) -> Batch:
 def _extract(
     context: Context, page_id: int, decode: Callable[[], Pixels], batch: Batch
 ) -> str | None:
-    """Adds the samples that the page lacks. Returns any fault in its transcription."""
+    """Adds the samples that the page lacks. Returns why, if its text names none of them."""
     other = aliased(Page)
     with context.database.read() as session:
         page = session.get(Page, page_id)
@@ -76,11 +76,9 @@ def _extract(
                 count += 1
     if not count and is_all_there_is:
         raise BadInputError(NO_WRITING)
-    unnamed = sum(one.text is None for one in characters)
-    if not (count and unnamed and page.misfit):
-        return None
-    some = "" if unnamed == len(characters) else f"{unnamed} of {len(characters)} "
-    return f"{some}enrolled as unknown characters, as {page.misfit}"
+    if count and page.misfit and not any(one.text for one in characters):
+        return f"enrolled as unknown characters, as {page.misfit}"
+    return None
 
 
 def save(session: Session, batch: Batch) -> dict[int, Outcome]:

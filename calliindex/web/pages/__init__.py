@@ -20,5 +20,17 @@ from calliindex.web.pages.rendering import error_page
 __all__ = ["error_page", "router"]
 
 router = APIRouter(include_in_schema=False)
-for _part in (gallery, names, image, dictionary, ask, ask_hands, review, grids, add, operations, files):
+for _part in (
+    gallery,
+    names,
+    image,
+    dictionary,
+    ask,
+    ask_hands,
+    review,
+    grids,
+    add,
+    operations,
+    files,
+):
     router.include_router(_part.router)

@@ -37,7 +37,7 @@ export function describe() {
   }
   const source = text ? "Transcribed" : guesses ? "Read by the machine: choose one to confirm it" : "Not read";
   part("summary").textContent = predicted ? `${source}. Looks ${predicted}.` : `${source}.`;
-  form.querySelector("img").src = `/characters/${leaf.image}/${idOf(target)}.jpg?box=${boxOf(rectOf(target))}`;
+  form.querySelector("img").src = `/characters/${leaf.image}/${idOf(target)}.jpg?side=200&box=${boxOf(rectOf(target))}`;
   part("look-up").href = `/dictionary?${new URLSearchParams({ text: word.textContent })}`;
   part("look-up").hidden = word.textContent === "□";
   part("alike").href = `/images/${leaf.image}/similar?page=${leaf.page}&character=${idOf(target)}`;
