@@ -51,7 +51,7 @@ class Guessing(nn.Module):
 
     def _log_chances(self, cosines: Tensor, styles: Tensor) -> Tensor:
         """A cursive or a seal glyph says less than a standard one that is as like its form."""
-        sharper, readier = (styles @ self.by_style).split(1, dim=1)
+        sharper, readier = torch.split(styles @ self.by_style, 1, dim=1)
         logits = self.scale * sharper.exp() * (cosines - self.other) + readier
         return functional.pad(logits + self.frequency_weight * self.frequency, (0, 1)).log_softmax(
             1

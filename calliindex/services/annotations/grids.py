@@ -73,10 +73,9 @@ def doubtful_readings(
                 texts = [one.text for one in characters]
                 places = {one.id: at for at, one in enumerate(characters)}
                 for at in (places[row.id] for row in own if row.id in places):
-                    around = texts[max(0, at - _NEIGHBOURS) : at], texts[at + 1 :][:_NEIGHBOURS]
-                    doubts.append(
-                        DoubtfulReading(sha256, characters[at], *map("".join, around), seen)
-                    )
+                    before = "".join(texts[max(0, at - _NEIGHBOURS) : at])
+                    after_it = "".join(texts[at + 1 :][:_NEIGHBOURS])
+                    doubts.append(DoubtfulReading(sha256, characters[at], before, after_it, seen))
     return doubts
 
 
