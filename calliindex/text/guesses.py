@@ -1,12 +1,12 @@
 """What the glyph network makes of each character on its own. Using it needs no model."""
 
-from collections import Counter
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
-from calliindex.text.variants import fold
+from calliindex.text.variants import fold_form
 
 GUESSES, SHAPE_SIZE = 8, 256
 
@@ -32,7 +32,8 @@ class Guesses:
 
     def folded(self, row: int) -> dict[str, float]:
         """One glyph's chances by folded character, the likeliest first."""
-        summed: Counter[str] = Counter()
+        summed: dict[str, float] = {}
         for form, chance in self.by_form(row).items():
-            summed[fold(form)] += chance  # type: ignore[assignment]
-        return dict(summed.most_common())
+            key = fold_form(form)
+            summed[key] = summed.get(key, 0) + chance
+        return dict(sorted(summed.items(), key=itemgetter(1), reverse=True))

@@ -42,8 +42,9 @@ def read(guesses: Guesses, examples: Sequence[Example | None] = ()) -> list[Read
         if example:
             alone[row], typed[fold(example.text)] = example.taught(alone[row]), example.text
     for own in written_forms(guesses, _in_context(alone), typed):
-        best, *rest = (Alternative(text, round(_SOUND * chance, 4)) for text, chance in own.items())
-        rest = [one for one in rest if one.confidence >= _WORTH_LISTING]
+        first, *others = [(text, round(_SOUND * chance, 4)) for text, chance in own.items()]
+        best = Alternative(*first)
+        rest = [Alternative(text, chance) for text, chance in others if chance >= _WORTH_LISTING]
         if best.confidence >= _LEGIBLE:
             readings.append(Reading(best.text, best.confidence, rest))
         else:

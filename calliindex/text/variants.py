@@ -1,11 +1,12 @@
 """The forms of one character: simplified, traditional and variant."""
 
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 
 import opencc
 
 _FIRST_COMMON, _FIRST_RARE = b"\xa4\x40", b"\xc9\x40"  # In Big5.
+_MOST_FORMS = 2**15
 _REGIONAL = ("jp2t", "t2jp", "tw2t", "hk2t", "s2t")
 _PAIRS = """
     着著 簷檐 痺痹 锺鍾 馀餘 钜鉅 迳逕 谘諮 暱昵 擧舉 聡聰 鄕鄉 澁澀 鬭鬥 隣鄰 舗鋪 氷冰 兎兔 呉吳
@@ -24,6 +25,10 @@ def fold(text: str) -> str:
     Libraries store these keys, so a change to them needs a migration.
     """
     return "".join(map(_folded, unicodedata.normalize("NFC", text)))
+
+
+fold_form = lru_cache(_MOST_FORMS)(fold)
+"""For the network's own forms, which recur on every page."""
 
 
 @cache
@@ -64,6 +69,7 @@ def traditional(text: str) -> str:
     return converted if len(converted) == len(text) else text
 
 
+@lru_cache(_MOST_FORMS)
 def is_traditional(form: str) -> bool:
     """Whether it may stand in a traditional text, as both 後 and 后 may and 国 may not."""
     return _is_common_in_big5(form) or _simplified(form) != form or traditional(form) == form

@@ -53,16 +53,19 @@ def _place_characters(session: Session, rows: PageRows, stale: Stale) -> list[in
             region = _holder([each for each in lined if each not in drawn], box)
         if region is None and home and home.box is None and not said:
             box = None  # It went with its region.
-        if (box or one.box, bool(box)) != (one.box, one.is_present):
+        if bool(box) != one.is_present or (box and box != one.box):
             moved += [one.id] * one.is_encoded
             stale.removed([one])
             stale.regrouped(one)
             if box:
                 stale.describe_again(rows.page)
-        one.x, one.y, one.width, one.height = box or one.box
-        one.is_present, one.region_id = bool(box), region.id if region and box else None
+            one.x, one.y, one.width, one.height = box or one.box
+            one.is_present = bool(box)
         role = said[Field.ROLE].value if Field.ROLE in said else None
-        one.role = role or _role_of(region, rows) or one.found_role
+        one.assign(
+            region_id=region.id if region and box else None,
+            role=role or _role_of(region, rows) or one.found_role,
+        )
         if one.is_main != (one.is_present and one.role == Role.MAIN):
             one.is_main = not one.is_main
             stale.recounted.add(one.image_id)
@@ -112,7 +115,7 @@ def _order(rows: PageRows) -> None:
     for one in sorted(set(present) - set(ordered), key=lambda one: (*reading(one), one.id)):
         ordered.insert(_slot(one, ordered, reading, runs_across), one)
     for position, one in enumerate(ordered):
-        one.position = position
+        one.assign(position=position)
 
 
 def _slot(

@@ -1,7 +1,8 @@
 """A page's regions and characters as they now stand."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -48,6 +49,7 @@ def list_parts(context: Context, target: Target) -> Iterator[Part]:
 def page_parts(session: Session, rows: PageRows) -> Iterator[Part]:
     page = rows.page
 
+    @cache  # The session keeps no row that nothing refers to, so it would ask for each character.
     def name(writer_id: int | None) -> str | None:
         return session.get_one(Writer, writer_id).name if writer_id else None
 
@@ -55,13 +57,8 @@ def page_parts(session: Session, rows: PageRows) -> Iterator[Part]:
         text, style, writer = (
             said.get(f, Annotation()) for f in (Field.TEXT, Field.STYLE, Field.WRITER)
         )
-        metadata = {
-            key.removeprefix(METADATA): one.value
-            for key, one in said.items()
-            if key.startswith(METADATA) and one.value
-        }
         labels = (text.value, style.value, name(writer.writer_id))
-        return Part(target, page.number, box, role, *labels, metadata, Field.BOX in said)
+        return Part(target, page.number, box, role, *labels, _metadata(said), Field.BOX in said)
 
     yield as_said("page", (0, 0, page.width, page.height), None, rows.said_of(page))
     for region in sorted(rows.regions, key=lambda one: (not one.found_box, one.position, one.id)):
@@ -69,21 +66,34 @@ def page_parts(session: Session, rows: PageRows) -> Iterator[Part]:
             target = target_name(region.id, None)
             yield as_said(target, parse_box(region.box), region.role, rows.said_of(region))
     predicted = (
-        select(Prediction)
+        select(Prediction.character_id, Prediction.value, Prediction.confidence)
         .filter_by(task=Task.STYLE.value)
         .join(Character)
         .filter_by(page_id=page.id)
     )
-    predictions = {one.character_id: one for one in session.scalars(predicted)}
+    predictions = {id_: (style, chance) for id_, style, chance in session.execute(predicted)}
     for one in (one for one in rows.characters if one.is_present):
-        prediction = predictions.get(one.id, Prediction())
-        yield replace(
-            as_said(target_name(None, one.id), one.box, one.role, rows.said_of(one)),
+        said, (style, confidence) = rows.said_of(one), predictions.get(one.id, (None, None))
+        yield Part(
+            target_name(None, one.id),
+            page.number,
+            one.box,
+            one.role,
             text=one.text,
             style=one.style,
             writer=name(one.writer_id),
+            metadata=_metadata(said),
+            is_drawn=Field.BOX in said,
             region=one.region_id,
             line=one.line_id,
-            predicted=prediction.value,
-            confidence=prediction.confidence,
+            predicted=style,
+            confidence=confidence,
         )
+
+
+def _metadata(said: dict[str, Annotation]) -> dict[str, str]:
+    return {
+        key.removeprefix(METADATA): one.value
+        for key, one in said.items()
+        if key.startswith(METADATA) and one.value
+    }
