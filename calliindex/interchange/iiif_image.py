@@ -151,22 +151,31 @@ def pyramid(pixels: Pixels) -> list[Pixels]:
 
 
 def render(levels: Sequence[Pixels], request: ImageRequest) -> bytes:
-    """From the smallest level of a `pyramid` that has the detail."""
-    (x, y, width, height), size = request.region, request.size
+    return finish(part_of(levels, request.region, request.size), request)
+
+
+def part_of(levels: Sequence[Pixels], region: Box, size: Size) -> Pixels:
+    """From the smallest level of a `pyramid` that has the detail for this size."""
+    x, y, width, height = region
     # An edge tile's size is rounded up, which must not send it to the level below.
     reduction = min(width // max(1, size[0] - 1), height // max(1, size[1] - 1))
     level = min(len(levels), max(1, reduction).bit_length()) - 1
     pixels, step = levels[level], 2**level
     top, left = min(y // step, pixels.shape[0] - 1), min(x // step, pixels.shape[1] - 1)
     bottom, right = math.ceil((y + height) / step), math.ceil((x + width) / step)
-    return finish(pixels[top:bottom, left:right], request)
+    return pixels[top:bottom, left:right]
+
+
+def resized(region: Pixels, size: Size) -> Pixels:
+    if region.shape[1::-1] == size:
+        return region
+    way = cv2.INTER_AREA if region.shape[1] >= size[0] else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(region, size, interpolation=way), np.uint8)
 
 
 def finish(region: Pixels, request: ImageRequest) -> bytes:
     """The answer, from the request's region at any scale."""
-    if region.shape[1::-1] != request.size:
-        way = cv2.INTER_AREA if region.shape[1] >= request.size[0] else cv2.INTER_CUBIC
-        region = np.asarray(cv2.resize(region, request.size, interpolation=way), np.uint8)
+    region = resized(region, request.size)
     region = region[:, ::-1] if request.is_mirrored else region
     picture = Image.fromarray(np.ascontiguousarray(np.rot90(region, -request.quarter_turns)))
     if request.quality == "gray":

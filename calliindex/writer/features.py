@@ -1,7 +1,7 @@
 """Everything the writer recognisers need of one character."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -26,7 +26,8 @@ _STORED = np.dtype("<f2")
 class Mark:
     """One character, upright."""
 
-    picture: Pixels
+    picture: Callable[[], Pixels]
+    """Slow for a character of a page, whose traits need only its ink."""
     ink: Cover | None
     """As the ink network found it, if it did."""
     is_framed: bool
@@ -90,7 +91,7 @@ def extract(marks: Sequence[Mark], published: bool = True) -> list[Features | No
 
 def _mask(mark: Mark) -> Mask | None:
     """A threshold keeps the frame and the hairlines, but gives up on a rough ground."""
-    mask = binarise(mark.picture)
+    mask = binarise(mark.picture())
     return (mark.ink > 127).view(np.uint8) if mask is None and mark.ink is not None else mask
 
 

@@ -32,7 +32,7 @@ def picture(hand, character, sample=0):
 
 
 def described(pixels, is_framed=True):
-    return extract([Mark(pixels, None, is_framed)])[0]
+    return extract([Mark(lambda: pixels, None, is_framed)])[0]
 
 
 @cache

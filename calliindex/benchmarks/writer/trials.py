@@ -56,7 +56,7 @@ def features_of(data: bytes, published: bool = True) -> Features | None:
     except BadInputError:
         return None
     glyph = find_ink(pixels)
-    return extract([Mark(pixels, glyph.ink if glyph else None, True)], published)[0]
+    return extract([Mark(lambda: pixels, glyph.ink if glyph else None, True)], published)[0]
 
 
 def fresh_processes(count: int) -> ProcessPoolExecutor:

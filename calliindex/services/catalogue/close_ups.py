@@ -1,28 +1,26 @@
 """Sharp pictures of single characters, without decoding a page for each."""
 
-import threading
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy import select
 
 from calliindex.containers import Box
-from calliindex.imaging.decode import Pixels, decode
+from calliindex.imaging.decode import Pixels
 from calliindex.imaging.encode import to_png
 from calliindex.imaging.preview import preview_scale, shrink, to_jpeg
 from calliindex.imaging.turning import turned
-from calliindex.interchange.iiif_image import ImageRequest
 from calliindex.services.catalogue.pictures import cut_out, page_pixels, with_margin
 from calliindex.services.catalogue.tiles import StoredPage, Tiles
 from calliindex.services.context import Context
+from calliindex.services.held import Held
 from calliindex.store.models import Character, Image, Page
 
 _NEARLY_ALL = 0.85  # Of the detail that is asked for, and that the original has.
 _THUMBNAIL = 200
 """Up to this side, half the detail will do, since a screenful of them may be from as many pages."""
-_MOST_BYTES = 96 * 2**20
-_KEPT_SECONDS = 5
+_previews = Held[Pixels | None](96 * 2**20, seconds=5)
+"""Those decoded for one screenful."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,37 +46,6 @@ class CloseUp:
         """Black on nothing."""
         ink = self.ink()
         return to_png(np.dstack([np.zeros_like(ink), ink]))
-
-
-class _Previews:
-    """Those decoded for one screenful. They go within seconds, as an image may be removed."""
-
-    def __init__(self) -> None:
-        self._held: dict[Hashable, Pixels] = {}
-        self._changing = threading.Lock()
-
-    def __len__(self) -> int:
-        return len(self._held)
-
-    def get(self, key: Hashable, decoded: Callable[[], Pixels | None]) -> Pixels | None:
-        pixels = self._held.get(key)
-        if pixels is None and (pixels := decoded()) is not None and pixels.nbytes <= _MOST_BYTES:
-            with self._changing:
-                if not self._held:
-                    timer = threading.Timer(_KEPT_SECONDS, self._forget)
-                    timer.daemon = True
-                    timer.start()
-                self._held[key] = pixels
-                while sum(one.nbytes for one in self._held.values()) > _MOST_BYTES:
-                    del self._held[next(iter(self._held))]
-        return pixels
-
-    def _forget(self) -> None:
-        with self._changing:
-            self._held.clear()
-
-
-_previews = _Previews()
 
 
 def close_up(
@@ -110,8 +77,7 @@ def close_up(
             part = cut_out(preview, scale, box).copy()
             return CloseUp(part, _within(box, scale, *with_margin(box, scale)[:2]), turn, side)
     reduced = max(1, round(width * wanted)), max(1, round(height * wanted))
-    asked = ImageRequest((left, top, width, height), reduced, False, 0, "default", "png")
-    part = decode(tiles.image(stored, asked))
+    part = tiles.pixels(stored, (left, top, width, height), reduced)
     return CloseUp(part, _within(box, wanted, left * wanted, top * wanted), turn, side)
 
 

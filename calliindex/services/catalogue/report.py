@@ -21,7 +21,7 @@ from calliindex.services.catalogue.pictures import cut_out, page_pixels, thumbna
 from calliindex.services.context import Context
 from calliindex.services.pipeline.enrolled import Stored, read_enrolled
 from calliindex.services.pipeline.models import FINDER, HAND, TRAITS
-from calliindex.services.pipeline.specimens import read_samples
+from calliindex.services.pipeline.specimens import Sample, read_samples
 from calliindex.services.queries import identify
 from calliindex.services.queries.samples import locate
 from calliindex.settings import Settings
@@ -30,7 +30,7 @@ from calliindex.store.versions import Derived
 from calliindex.vocabulary import Layout, WriterMethod
 from calliindex.writer.answers import Comparison, Identification
 from calliindex.writer.auto.reference import populations_version
-from calliindex.writer.features import Features, Specimen
+from calliindex.writer.features import Specimen
 
 Files = Sequence[tuple[str, bytes]]
 """Each with its name."""
@@ -92,13 +92,11 @@ class Writing:
     text: str | None = None
 
 
-def writing_of(
-    name: str, sha256: str, samples: Iterable[tuple[Pixels, Features]], layout: Layout
-) -> Writing:
+def writing_of(name: str, sha256: str, samples: Iterable[Sample], layout: Layout) -> Writing:
     specimens, pictures = [], []
-    for pixels, features in samples:
+    for picture, features in samples:
         specimens.append(Specimen(None, features))
-        pictures.append(Shown(to_jpeg(thumbnail(pixels, _SIDE)), None, sha256))
+        pictures.append(Shown(to_jpeg(thumbnail(picture(), _SIDE)), None, sha256))
     return Writing(specimens, pictures, [Exhibit(name, sha256, len(specimens))], layout)
 
 
@@ -161,7 +159,7 @@ def report_on_writing(
     if writer:
         comparison = identify.verify(context, asked.specimens, writer)
     elif method == WriterMethod.AUTO:
-        model = identify.open_without(context, own or {})
+        model = identify.open_without(context, own or {}, asked.specimens)
         answer = model.identify(asked.specimens, _CANDIDATES_LISTED)
         if answer.candidates:
             comparison = model.verify(asked.specimens, answer.candidates[0].writer)

@@ -15,9 +15,10 @@ import numpy as np
 import PIL.Image
 from sqlalchemy import select
 
+from calliindex.containers import Box
 from calliindex.errors import BadInputError, within_memory
 from calliindex.imaging.decode import Pixels
-from calliindex.interchange.iiif_image import ImageRequest, Size, finish, pyramid, render
+from calliindex.interchange.iiif_image import ImageRequest, Size, finish, part_of, pyramid, resized
 from calliindex.private import make_folder
 from calliindex.services.context import Context
 from calliindex.services.pipeline.pages import decoders, fitted
@@ -83,9 +84,10 @@ class Tiles:
         return len(self._pages)
 
     def image(self, page: StoredPage, request: ImageRequest) -> bytes:
-        if (preview := self._preview(page, request)) is not None:
-            return finish(preview, request)
-        return render((self._pages.get(page) or self._decode(page)).levels(), request)
+        return finish(self._part(page, request.region, request.size), request)
+
+    def pixels(self, page: StoredPage, region: Box, size: Size) -> Pixels:
+        return np.array(resized(self._part(page, region, size), size))
 
     def sweep(self) -> None:
         """Drop what is idle or removed. Call it often, since any process may remove an image."""
@@ -100,18 +102,21 @@ class Tiles:
             recently = time.monotonic() - _IDLE_SECONDS
             self._drop(lambda p, one: p in held and (p.id not in kept or one.used_at < recently))
 
-    def _preview(self, page: StoredPage, request: ImageRequest) -> Pixels | None:
+    def _part(self, page: StoredPage, region: Box, size: Size) -> Pixels:
+        if (preview := self._preview(page, region, size)) is not None:
+            return preview
+        return part_of((self._pages.get(page) or self._decode(page)).levels(), region, size)
+
+    def _preview(self, page: StoredPage, region: Box, size: Size) -> Pixels | None:
         """A viewer asks for a thumbnail of every page of a book, which must not decode them all."""
-        if request.region[2:] != page.size or max(request.size) > _THUMBNAIL_SIDE:
-            return None
-        if request.size == page.size:
+        if region[2:] != page.size or max(size) > _THUMBNAIL_SIDE or size == page.size:
             return None
         with self._context.database.read() as session:
             stored = session.scalar(select(Page.preview).filter_by(id=page.id))
         if not stored:
             return None
         picture = PIL.Image.open(io.BytesIO(stored))
-        picture.draft(None, request.size)
+        picture.draft(None, size)
         return np.asarray(picture)
 
     def _decode(self, page: StoredPage) -> _Decoded:

@@ -1,6 +1,7 @@
 """From a page's characters, stored or just found, to their writer features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
 from calliindex import containers
 from calliindex.containers import Segmentation
@@ -14,11 +15,14 @@ from calliindex.store.models import Character, Page
 from calliindex.vocabulary import NO_WRITING, Layout, Role, WriterMethod
 from calliindex.writer.features import Features, Mark, extract
 
+Sample = tuple[Callable[[], Pixels], Features]
+"""A call that draws a character, and its features."""
+
 
 def read_samples(
     data: bytes, settings: Settings, layout: Layout, method: WriterMethod = WriterMethod.AUTO
-) -> Iterator[tuple[Pixels, Features]]:
-    """The main text's characters in reading order, each with its picture."""
+) -> Iterator[Sample]:
+    """The main text's characters in reading order."""
     has_writing = False
     with within_memory():
         for pixels, found in found_pages(data, settings, layout):
@@ -46,7 +50,7 @@ def found_marks(
     is_framed = not found.is_cut
     return [
         Mark(
-            picture_of(pixels, one.box, is_framed, found.turn),
+            cache(partial(picture_of, pixels, one.box, is_framed, found.turn)),
             one.glyph and one.glyph.ink,
             is_framed,
         )
@@ -61,6 +65,6 @@ def stored_marks(pixels: Pixels, page: Page, characters: Sequence[Character]) ->
     for one in characters:
         is_framed = one not in glyphs
         glyph = find_ink(pixels, page.turn) if is_framed else glyphs[one]
-        picture = picture_of(pixels, one.box, is_framed, page.turn)
+        picture = cache(partial(picture_of, pixels, one.box, is_framed, page.turn))
         marks.append(Mark(picture, glyph.ink if glyph else None, is_framed))
     return marks

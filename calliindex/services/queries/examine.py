@@ -11,11 +11,12 @@ from calliindex.imaging.decode import Pixels
 from calliindex.services.catalogue.entry import Likeness, alike
 from calliindex.services.catalogue.report import Writing, writing_of
 from calliindex.services.context import Context
+from calliindex.services.indexes.fit_writers import open_auto
 from calliindex.services.pipeline.encode import hand_of
 from calliindex.services.pipeline.find import find, vouched
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import guesses_from
-from calliindex.services.pipeline.specimens import found_marks
+from calliindex.services.pipeline.specimens import Sample, found_marks
 from calliindex.services.queries import explain, identify
 from calliindex.services.queries.recogniser import Recogniser, StyleAnswer
 from calliindex.services.queries.similar import Filters
@@ -23,8 +24,7 @@ from calliindex.services.queries.subject import Leaf, Subject, leaf_of, own_char
 from calliindex.services.queries.text import TextAnswer, read_as_taught
 from calliindex.vocabulary import NO_WRITING, Layout, Level, Role
 from calliindex.writer.answers import Identification
-from calliindex.writer.auto.model import AutoModel
-from calliindex.writer.features import Features, Specimen, extract
+from calliindex.writer.features import Specimen, extract
 
 _PAGES_SHOWN, _ALIKE_SHOWN, _CANDIDATES_SHOWN = 3, 12, 3
 
@@ -50,7 +50,7 @@ class Examination:
 def examine(context: Context, subject: Subject, layout: Layout = Layout.AUTO) -> Examination:
     """What the library holds of the subject itself is no evidence about it, so it is left out."""
     recogniser, own = Recogniser.load(context), own_characters(context, subject)
-    model = _writers(context, own)
+    is_anybody_enrolled = _is_anybody_enrolled(context)
     leaves, pages = [subject.leaf] if subject.leaf else [], list[Segmentation]()
     specimens, inked = list[Specimen](), list[Character]()
     with naming(subject.name), within_memory():
@@ -60,7 +60,7 @@ def examine(context: Context, subject: Subject, layout: Layout = Layout.AUTO) ->
             pages.append(vouched(found, pixels, layout) if recogniser.added_styles else found)
             if number <= _PAGES_SHOWN and not subject.leaf:
                 leaves.append(leaf_of(number, pixels))
-            if model:
+            if is_anybody_enrolled:
                 specimens += [Specimen(None, one) for _, one in _samples(pixels, pages[-1])]
             main = pages[-1].having(Role.MAIN)[: explain.CHOSEN_AMONG - len(inked)]
             inked += [Character(one.box, one.glyph, one.features) for one in main]
@@ -74,7 +74,7 @@ def examine(context: Context, subject: Subject, layout: Layout = Layout.AUTO) ->
         read_as_taught(context, pages),
         explain.evidence(context, recogniser, inked, style, own),
         _alike(context, pages, subject.sha256),
-        model.identify(specimens, _CANDIDATES_SHOWN) if model else None,
+        _writer(context, own, specimens) if is_anybody_enrolled else None,
         bool(own),
         dict(Counter(filter(None, own.values()))),
     )
@@ -94,7 +94,7 @@ def writing_in(subject: Subject, layout: Layout = Layout.AUTO) -> Writing:
     return writing
 
 
-def _samples(pixels: Pixels, found: Segmentation) -> Iterator[tuple[Pixels, Features]]:
+def _samples(pixels: Pixels, found: Segmentation) -> Iterator[Sample]:
     marks = found_marks(pixels, found, found.having(Role.MAIN))
     described = zip(marks, extract(marks, published=False), strict=True)
     return ((mark.picture, features) for mark, features in described if features)
@@ -106,9 +106,18 @@ def _is_by_brush(characters: list[Character]) -> bool:
     return bool(2 * penned.sum() <= len(characters) + 1)
 
 
-def _writers(context: Context, own: Mapping[int, str | None]) -> AutoModel | None:
+def _is_anybody_enrolled(context: Context) -> bool:
     with suppress(EmptyLibraryError):
-        return identify.open_without(context, own)
+        return open_auto(context) is not None
+    return False
+
+
+def _writer(
+    context: Context, own: Mapping[int, str | None], specimens: list[Specimen]
+) -> Identification | None:
+    with suppress(EmptyLibraryError):
+        model = identify.open_without(context, own, specimens)
+        return model.identify(specimens, _CANDIDATES_SHOWN)
     return None
 
 

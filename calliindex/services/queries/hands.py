@@ -3,13 +3,16 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import groupby, islice
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import select
 
 from calliindex.containers import Box, around
 from calliindex.errors import BadInputError, UsageError, naming, within_memory
+from calliindex.imaging.decode import Pixels
 from calliindex.services.annotations import edits
 from calliindex.services.annotations.edits import Edit
 from calliindex.services.annotations.page_rows import load_pages
@@ -17,19 +20,27 @@ from calliindex.services.annotations.targets import Target
 from calliindex.services.annotations.writers import require_somebody
 from calliindex.services.catalogue.gallery import require_images
 from calliindex.services.context import Context
+from calliindex.services.held import Held
+from calliindex.services.pipeline.models import TRAITS
 from calliindex.services.pipeline.pages import decoders, fitted
 from calliindex.services.pipeline.specimens import found_marks, found_pages, stored_marks
 from calliindex.sources.labelling import shown_name
+from calliindex.store import features
 from calliindex.store.locations import FIRST_PATH
 from calliindex.store.models import Character, Image, Page
 from calliindex.vocabulary import NO_WRITING, Field, Layout, Role
 from calliindex.writer.auto.grouping import group, runs
 from calliindex.writer.auto.profile import Profiles, profile_of
-from calliindex.writer.features import Mark, extract
+from calliindex.writer.features import Features, Mark, extract
 
 MOST_REGIONS = 2000
 """Every two are compared."""
 _NOT_BY_HAND = (Role.CAPTION, Role.STAMP)
+
+Traits = NDArray[np.float16]
+"""A row for each character of a line that has ink."""
+_seen = Held[Traits](64 * 2**20, seconds=600)
+"""Naming a hand groups its work again, and so does each edit under the viewer's overlay."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +174,9 @@ def _found(
         for number, (pixels, found) in enumerate(found_pages(data, context.settings, layout), 1):
             for region in (one for one in found.regions if one.role not in _NOT_BY_HAND):
                 lines = [line.characters for line in region.lines]
-                for run, profile in _runs(found_marks(pixels, found, line) for line in lines):
+                for run, profile in _runs(
+                    _traits(found_marks(pixels, found, one)) for one in lines
+                ):
                     boxes = [one.box for at in run for one in lines[at]]
                     yield Passage(
                         path, sha256, number, around(boxes), region.role, len(boxes), profile
@@ -187,12 +200,11 @@ def _stored(
             written = [c for c in rows.characters if c.is_present and c.role not in _NOT_BY_HAND]
             if not written:
                 continue
-            with within_memory():
-                pixels = fitted(decode(), page)
+            traits_of = _trait_finder(context, sha256, page, decode, written)
             for (region_id, role), own in _by_region(written).items():
                 lines = [list(line) for _, line in groupby(own, lambda one: one.line_id)]
                 is_whole = len(own) == sum(one.region_id == region_id for one in written)
-                for run, profile in _runs(stored_marks(pixels, page, line) for line in lines):
+                for run, profile in _runs(map(traits_of, lines)):
                     members = [one for at in run for one in lines[at]]
                     targets = [Target(image_id, page_id, character_id=one.id) for one in members]
                     if region_id and is_whole and len(members) == len(own):
@@ -211,6 +223,28 @@ def _stored(
                     )
 
 
+def _trait_finder(
+    context: Context, sha256: str, page: Page, decode: Callable[[], Pixels], own: list[Character]
+) -> Callable[[list[Character]], Traits]:
+    """For a line. The page is decoded only for one that is neither enrolled nor seen just now."""
+    with context.database.read() as session:
+        enrolled = features.read(session, TRAITS, [one.id for one in own if one.writer_id])
+    pixels = cache(within_memory()(lambda: fitted(decode(), page)))
+    which = context.settings.home, sha256, page.number, page.width, page.height, page.turn
+
+    def traits_of(line: list[Character]) -> Traits:
+        if all(one.id in enrolled for one in line):
+            return np.array([Features.from_rows(enrolled[one.id], b"").traits for one in line])
+        key = which, *((one.box, one.is_framed(page)) for one in line)
+        return _seen.get(key, lambda: _traits(stored_marks(pixels(), page, line)))
+
+    return traits_of
+
+
+def _traits(marks: Sequence[Mark]) -> Traits:
+    return np.array([one.traits for one in extract(marks, published=False) if one])
+
+
 def _by_region(characters: Iterable[Character]) -> dict[tuple[int | None, str], list[Character]]:
     regions: dict[tuple[int | None, str], list[Character]] = {}
     for one in characters:
@@ -218,10 +252,9 @@ def _by_region(characters: Iterable[Character]) -> dict[tuple[int | None, str], 
     return regions
 
 
-def _runs(lines: Iterable[Sequence[Mark]]) -> Iterator[tuple[list[int], Profiles]]:
+def _runs(lines: Iterable[Traits]) -> Iterator[tuple[list[int], Profiles]]:
     """The numbers of the lines in each run by one hand, and its profile."""
-    described = ([one.traits for one in extract(marks, False) if one] for marks in lines)
-    inked = {at: np.array(traits) for at, traits in enumerate(described) if traits}
+    inked = {at: traits for at, traits in enumerate(lines) if len(traits)}
     numbers, traits = list(inked), list(inked.values())
     for run in runs(traits) if traits else ():
         own = slice(run.start, run.stop)

@@ -33,8 +33,13 @@ def open_identifier(
     return lambda specimens: published.identify(specimens, method, min_votes=min_votes, top=top)
 
 
-def open_without(context: Context, own: Mapping[int, str | None]) -> AutoModel:
-    """The model as if these characters, each with its writer, had never been enrolled."""
+def open_without(
+    context: Context, own: Mapping[int, str | None], asked: Sequence[Specimen]
+) -> AutoModel:
+    """The model as if these characters, each with its writer, had never been enrolled.
+
+    It holds only for the `asked` specimens, taken together.
+    """
     model = open_auto(context)
     if not (changed := set(model.writers).intersection(own.values())):
         return model
@@ -43,7 +48,7 @@ def open_without(context: Context, own: Mapping[int, str | None]) -> AutoModel:
         with context.database.read() as session:
             return [one for one in read_enrolled(context, session, names) if one.id not in own]
 
-    model = model.updated(model.writers, changed, samples_of)
+    model = model.updated(model.writers, changed, samples_of, asked)
     if not model.writers:
         raise EmptyLibraryError("Nothing is enrolled but this writing itself.")
     return model

@@ -11,9 +11,9 @@ from sqlalchemy import select
 
 from calliindex.containers import Box, box_text, parse_box, shared_area
 from calliindex.errors import UsageError, naming, within_memory
-from calliindex.imaging.decode import Pixels, decode
+from calliindex.imaging.decode import Pixels
 from calliindex.imaging.preview import make_preview
-from calliindex.interchange.iiif_image import ImageRequest, Size
+from calliindex.interchange.iiif_image import Size
 from calliindex.services.catalogue.tiles import StoredPage, Tiles
 from calliindex.services.context import Context
 from calliindex.services.pipeline.find import read_pages
@@ -70,9 +70,8 @@ def of_stored(
     region = within or (0, 0, *page.size)
     if region[2] * region[3] > megapixels * 10**6:
         raise UsageError(f"That is over {megapixels} megapixels; ask about a smaller part.")
-    request = ImageRequest(region, region[2:], False, 0, "default", "png")
     leaf = Leaf(number, page.size, None)
-    return Subject(name, sha256, lambda: [decode(tiles.image(page, request))], leaf, within)
+    return Subject(name, sha256, lambda: [tiles.pixels(page, region, region[2:])], leaf, within)
 
 
 def leaf_of(number: int, pixels: Pixels) -> Leaf:

@@ -40,9 +40,14 @@ def whitening(cohort: Sequence[Enrolled]) -> NDArray[np.float32]:
     return np.asarray(_WORTH[:, None] * factor, np.float32)
 
 
+def say(amount: float) -> float:
+    """The most that looks may take off a log ratio, for so many characters."""
+    return float(np.interp(amount, *_SAY))
+
+
 def doubts(whitened: Profiles, known: Profiles, asked: Profiles, amount: float) -> Doubles:
     """For each known profile: 0 if the `asked`, whitened, looks most like it, and else less."""
-    if not (most := np.interp(amount, *_SAY)):
+    if not (most := say(amount)):
         return np.zeros(len(known))
     # The mean of a few samples is itself a little off.
     apart = np.square(whitened - asked).sum(axis=1) - hand.SIZE / 2 / known[:, AMOUNT]

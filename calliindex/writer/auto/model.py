@@ -16,7 +16,7 @@ from calliindex.writer.auto import fusion, looks
 from calliindex.writer.auto.alphabet import Alphabet, is_comparable, vector_of
 from calliindex.writer.auto.calibration import Calibration
 from calliindex.writer.auto.hands import Hands
-from calliindex.writer.auto.profile import are_copies, profile_of
+from calliindex.writer.auto.profile import AMOUNT, are_copies, profile_of
 from calliindex.writer.auto.shape import Floats
 from calliindex.writer.auto.verdict import Weighed
 from calliindex.writer.features import Enrolled, Features, Specimen
@@ -63,8 +63,13 @@ class AutoModel:
         writers: Sequence[str],
         changed: Collection[str],
         samples_of: Callable[[Collection[str]], Sequence[Enrolled]],
+        only_for: Sequence[Specimen] | None = None,
     ) -> Self:
-        """The model of these writers, of whom only the `changed` have other samples than before."""
+        """The model of these writers, of whom only the `changed` have other samples than before.
+
+        With `only_for`, what has no say about those specimens is not learnt again, which can spare
+        reading every other writer.
+        """
         new = _distinct(samples_of(changed))
         unchanged = set(self.writers).intersection(writers).difference(changed)
         present = unchanged | {sample.writer for sample in new}
@@ -83,6 +88,9 @@ class AutoModel:
 
         has_new_looks = outdated(model.writers, self.writers)
         has_new_spaces = outdated(model.framed, self.framed)
+        if only_for is not None:
+            has_new_looks &= _are_few(only_for)
+            has_new_spaces &= any(one.features.shape is not None for one in only_for)
         wanted = {*model.writers[: COHORT * has_new_looks], *(framed if has_new_spaces else ())}
         known = _distinct([*new, *samples_of(wanted & unchanged)])
         if has_new_looks:
@@ -140,6 +148,11 @@ class AutoModel:
             characters = [one.character for one in kept]
             added = fusion.added_ratios(self.weights, characters, scores, fit.ratios)
         return Weighed(self.writers, fit, added)
+
+
+def _are_few(specimens: Sequence[Specimen]) -> bool:
+    traits = np.array([one.features.traits for one in specimens])
+    return bool(specimens) and looks.say(float(profile_of(traits)[AMOUNT])) > 0
 
 
 def _distinct(samples: Sequence[Enrolled]) -> list[Enrolled]:
