@@ -72,6 +72,12 @@ def test_light_commands_load_nothing_heavy(command):
     assert not loaded & {"cv2", "faiss", "onnxruntime", "numpy", "celery"}
 
 
+def test_listing_works_and_parts_loads_no_recogniser():
+    modules = "calliindex.services.catalogue.works, calliindex.services.catalogue.sums"
+    code = f"import sys, {modules}; print({{'cv2', 'faiss', 'onnxruntime'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
 def test_a_tilde_in_an_sqlite_url_is_the_users_folder(cli, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("CALLIINDEX_DATABASE_URL", "sqlite:///~/mine.sqlite3")

@@ -11,7 +11,7 @@ from calliindex.containers import Box, around
 from calliindex.services.annotations import contents
 from calliindex.services.annotations.targets import Target
 from calliindex.services.context import Context
-from calliindex.services.pipeline.predict import ITS_STYLE, STORED_VERDICT, stored_verdict
+from calliindex.services.pipeline.verdicts import ITS_STYLE, STORED_VERDICT, stored_verdict
 from calliindex.store.models import Character, Prediction, Region
 from calliindex.style.summary import UNCERTAIN_BELOW, Summary, combine, combine_by_role
 from calliindex.vocabulary import target_name

@@ -13,7 +13,7 @@ from calliindex.services.catalogue.cache import remembered
 from calliindex.services.catalogue.gallery import in_reading_order, no_such_work
 from calliindex.services.catalogue.sums import RegionStyle, judged, pooled, region_styles
 from calliindex.services.context import Context
-from calliindex.services.pipeline.predict import ITS_STYLE
+from calliindex.services.pipeline.verdicts import ITS_STYLE
 from calliindex.sources.labelling import tidy_name
 from calliindex.store.locations import FIRST_PATH
 from calliindex.store.models import Character, Image, Label, Prediction, Work

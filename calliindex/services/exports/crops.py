@@ -18,7 +18,7 @@ from calliindex.services.context import Context
 from calliindex.services.exports.cutouts import upright
 from calliindex.services.exports.folder import Exported, image_ids
 from calliindex.services.pipeline.pages import decoders, fitted
-from calliindex.services.pipeline.predict import ITS_STYLE
+from calliindex.services.pipeline.verdicts import ITS_STYLE
 from calliindex.store.locations import FIRST_PATH
 from calliindex.store.models import Character, Image, Label, Page, Prediction, Writer
 

@@ -16,6 +16,7 @@ from calliindex.services.indexes.examples import WORK, StoredExamples, open_exam
 from calliindex.services.pipeline.backlog import outdated_pages
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import encoding_from
+from calliindex.services.pipeline.verdicts import ITS_STYLE, STORED_VERDICT, stored_verdict
 from calliindex.store import changes, queue
 from calliindex.store.changes import Consumer
 from calliindex.store.features import by_model
@@ -40,8 +41,6 @@ _CHARACTERS_A_BATCH = 10_000
 """To predict, and again to sum up: a few seconds and a few megabytes."""
 _IMAGES_A_BATCH = 2000
 _IS_UNLABELLED = and_(Character.is_encoded, Character.style.is_(None))
-ITS_STYLE = and_(Prediction.character_id == Character.id, Prediction.task == Task.STYLE.value)
-STORED_VERDICT = (Character.style, Prediction.value, Prediction.confidence, Prediction.scores)
 
 
 @dataclass(frozen=True)
@@ -61,13 +60,6 @@ class Batch:
 def model_name() -> str:
     """Names `auto`, for the record of a prediction."""
     return f"{embedding_version()} fusion-{fusion.VERSION}"
-
-
-def stored_verdict(row: Any) -> Verdict:
-    """From the columns of `STORED_VERDICT`: the label, or else the prediction, if there is one."""
-    if row.style:
-        return Verdict(row.style, 1.0, {row.style: 1.0})
-    return Verdict(row.value, row.confidence or 0.0, row.scores or {})
 
 
 def prepare(context: Context, _: Sequence[int] = ()) -> Batch:

@@ -7,12 +7,15 @@ poll, which is m / k when all neighbours count alike. Points with f > F then vot
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calliindex.search.base import Searchable
-from calliindex.style.published.sift import Points
+
+if TYPE_CHECKING:  # A stored verdict is read without OpenCV or a network.
+    from calliindex.style.published.sift import Points
 
 Shares = NDArray[np.float64]
 """(points, styles): how each point's poll divides among the styles."""
@@ -53,7 +56,7 @@ class SiftLibrary:
     point_styles: NDArray[np.integer]
     styles: tuple[str, ...]
 
-    def classify(self, characters: Sequence[Points], rule: VoteRule) -> list[Verdict]:
+    def classify(self, characters: Sequence["Points"], rule: VoteRule) -> list[Verdict]:
         """Return one verdict a character, from one batched search."""
         if not characters:
             return []
@@ -61,7 +64,7 @@ class SiftLibrary:
         ends = np.cumsum([len(points) for points in characters])
         return [character_vote(part, self.styles, rule) for part in np.split(shares, ends[:-1])]
 
-    def poll(self, points: Points, rule: VoteRule) -> Shares:
+    def poll(self, points: "Points", rule: VoteRule) -> Shares:
         """Return each point's shares. A row sums to 1, or to 0 if no neighbour was found."""
         tally = np.zeros((len(points), len(self.styles)))
         for rank, ids in enumerate(self.index.search(points, rule.k).ids.T, start=1):
