@@ -11,6 +11,7 @@ from sqlalchemy import insert, select, update
 from calliindex.imaging import preview
 from calliindex.services.admin.removal import remove_images
 from calliindex.services.catalogue import close_ups, tiles
+from calliindex.services.catalogue.held import Held
 from calliindex.store.models import Character, Page
 from tests.support import wait_until
 from tests.web.browser.driving import library_of
@@ -24,7 +25,7 @@ STRIPES = np.tile(np.repeat(np.array([0, 255], np.uint8), 2), (600, 200))
 def striped(tmp_path_factory, monkeypatch):
     """A client, the library, and the address of a small box and of a large one."""
     monkeypatch.setattr(preview, "_PREVIEW_PIXELS", STRIPES.size // 16)
-    monkeypatch.setattr(close_ups, "_previews", close_ups._Previews())
+    monkeypatch.setattr(close_ups, "_previews", Held(2**30, seconds=3600))
     file = io.BytesIO()
     Image.fromarray(STRIPES).save(file, "PNG")
     with library_of(tmp_path_factory, {"stripes.png": file.getvalue()}) as context:
@@ -48,7 +49,6 @@ def test_crops_are_sharp_from_one_decoding_and_go_with_their_image(striped, monk
     client, context, small, large = striped
     wholes = counting(monkeypatch, tiles, "full_pixels")
     previews = counting(monkeypatch, close_ups, "page_pixels")
-    monkeypatch.setattr(close_ups, "_KEPT_SECONDS", 3600)
     for side in (64, 100, 200):
         assert client.get(large, params={"side": side}).status_code == 200
     assert (len(previews), len(wholes)) == (1, 0)
@@ -64,10 +64,8 @@ def test_crops_are_sharp_from_one_decoding_and_go_with_their_image(striped, monk
     assert client.get(small).status_code == 404
 
 
-def test_previews_are_few_and_soon_forgotten(monkeypatch):
-    monkeypatch.setattr(close_ups, "_MOST_BYTES", 2 * STRIPES.nbytes)
-    monkeypatch.setattr(close_ups, "_KEPT_SECONDS", 0.2)
-    held = close_ups._Previews()
+def test_previews_are_few_and_soon_forgotten():
+    held = Held(2 * STRIPES.nbytes, seconds=0.2)
     for key in range(5):
         assert held.get(key, lambda: STRIPES) is STRIPES
     assert len(held) <= 2

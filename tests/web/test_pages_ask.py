@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import numpy as np
 import pytest
+from sqlalchemy import event
 
 from calliindex.api import Library
 from calliindex.imaging.decode import decode
@@ -14,9 +15,9 @@ from calliindex.services.annotations import corrections
 from calliindex.services.catalogue.report import _varied
 from calliindex.services.context import open_context
 from calliindex.services.pipeline import find
-from calliindex.services.queries import typefaces
+from calliindex.services.queries import hands, typefaces
 from calliindex.vocabulary import STYLES
-from tests.support import page_of, sample_images, write_files
+from tests.support import drain, page_of, sample_images, write_files
 from tests.web.browser.driving import library_of
 from tests.web.test_api import client_of
 from tests.web.test_pages import MARKUP, sha, shown
@@ -199,6 +200,52 @@ def test_a_hand_of_a_work_is_named_only_as_it_was_seen(client, library):
     assert (late.status_code, "under D" in words(late)) == (409, False)
     corrections.undo(library, corrections.list_changes(library, 1)[0].id)
     assert seen in client.post("/ask/hands", data={"work": "Scroll"}).text
+
+
+def test_hands_describe_only_the_lines_that_are_neither_enrolled_nor_just_seen(
+    client, library, files, monkeypatch
+):
+    described, marks = [], hands.stored_marks
+    monkeypatch.setattr(
+        hands, "stored_marks", lambda *call: described.append(len(call[2])) or marks(*call)
+    )
+
+    def profiles(name):
+        described.clear()
+        return np.array([one.profile for one in hands.file_passages(library, name, files[name])])
+
+    hands._seen.forget()
+    first = profiles("both.png")
+    assert sum(described) > 50
+    assert np.array_equal(profiles("both.png"), first)
+    assert described == []
+
+    one = client.get(f"/api/images/{sha(files['both.png'])}/parts").json()["parts"][-1]
+    moved = {"target": one["target"], "box": "{},{},{},20".format(*one["box"])}
+    change = client.post("/api/annotations", data=moved).json()["change"]
+    assert not np.array_equal(profiles("both.png"), first)
+    assert len(described) == 1
+    corrections.undo(library, change)
+    drain(library)
+
+    enrolled = profiles("a1.png")
+    assert described == []
+    monkeypatch.setattr(hands, "TRAITS", "none")
+    assert np.allclose(profiles("a1.png"), enrolled, atol=1e-4)
+    assert sum(described) > 25
+
+
+def test_a_page_asks_for_its_writer_once_and_not_for_each_character(client, library, files):
+    asked = []
+
+    def watch(*call):
+        asked.append(call[2])
+
+    event.listen(library.database.engine, "before_cursor_execute", watch)
+    parts = client.get(f"/api/images/{sha(files['a1.png'])}/parts").json()["parts"]
+    event.remove(library.database.engine, "before_cursor_execute", watch)
+    assert sum(one["writer"] == "A" for one in parts) > 25
+    assert sum("FROM writers" in one for one in asked) == 1
 
 
 def test_a_report_on_the_command_line_reads_each_file_once(cli, files, findings, tmp_path):

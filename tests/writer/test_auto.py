@@ -116,6 +116,26 @@ def test_a_writer_more_or_less_gives_the_model_that_a_whole_fit_would(monkeypatc
         assert model.identify(question(5, "十工木")) == whole.identify(question(5, "十工木"))
 
 
+@pytest.mark.parametrize(
+    ("count", "is_framed", "others_read"), [(24, False, 0), (3, False, 3), (24, True, 3)]
+)
+def test_a_model_for_one_question_answers_it_as_the_whole_would(
+    pens, count, is_framed, others_read
+):
+    samples, read = enrolment(range(4), "十工木"), []
+    model, left = AutoModel.fit(samples), samples[5:]
+    inks = pens.inks[0][:count]
+    asked = [Specimen(None, described(255 - ink, is_framed)) for ink in inks]
+
+    def samples_of(writers):
+        read.extend(writers)
+        return [one for one in left if one.writer in writers]
+
+    quick = model.updated(model.writers, ["hand 0"], samples_of, only_for=asked)
+    assert len(read) == 1 + others_read
+    assert quick.identify(asked) == AutoModel.fit(left).identify(asked) != model.identify(asked)
+
+
 def test_nothing_to_compare_is_explained(model, tmp_path):
     assert model.identify([]).reason == NO_WRITING
     AutoModel.fit([]).save(tmp_path)

@@ -10,10 +10,10 @@ from calliindex.imaging.decode import Pixels
 from calliindex.imaging.encode import to_png
 from calliindex.imaging.preview import preview_scale, shrink, to_jpeg
 from calliindex.imaging.turning import turned
+from calliindex.services.catalogue.held import Held
 from calliindex.services.catalogue.pictures import cut_out, page_pixels, with_margin
 from calliindex.services.catalogue.tiles import StoredPage, Tiles
 from calliindex.services.context import Context
-from calliindex.services.held import Held
 from calliindex.store.models import Character, Image, Page
 
 _NEARLY_ALL = 0.85  # Of the detail that is asked for, and that the original has.

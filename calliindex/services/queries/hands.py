@@ -19,8 +19,8 @@ from calliindex.services.annotations.page_rows import load_pages
 from calliindex.services.annotations.targets import Target
 from calliindex.services.annotations.writers import require_somebody
 from calliindex.services.catalogue.gallery import require_images
+from calliindex.services.catalogue.held import Held
 from calliindex.services.context import Context
-from calliindex.services.held import Held
 from calliindex.services.pipeline.models import TRAITS
 from calliindex.services.pipeline.pages import decoders, fitted
 from calliindex.services.pipeline.specimens import found_marks, found_pages, stored_marks

@@ -18,6 +18,9 @@ class Held(Generic[Array]):
         self._bytes = 0
         self._changing = threading.Lock()
 
+    def __len__(self) -> int:
+        return len(self._held)
+
     def get(self, key: Hashable, make: Callable[[], Array]) -> Array:
         """The key must say all that the array depends on."""
         if found := self._held.get(key):
