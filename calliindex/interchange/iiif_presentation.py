@@ -87,13 +87,18 @@ class Publisher:
         for glyph in glyphs:
             by_page.setdefault(glyph.page, []).append(glyph)
         search = {"id": self.url(manifest.path, "search"), "type": "SearchService2"}
+        older = {
+            "@id": self.url(manifest.path, "search-1"),
+            "@type": "SearchService1",
+            "profile": "http://iiif.io/api/search/1/search",
+        }
         return {
             "@context": CONTEXT,
             **self._reference(manifest.path, manifest.label),
             **whole.properties(),
             "viewingDirection": "right-to-left" if manifest.is_right_to_left else "left-to-right",
             "partOf": [{"id": self.url(COLLECTION), "type": "Collection"}],
-            **({} if self.is_static else {"service": [search]}),
+            **({} if self.is_static else {"service": [search, older]}),
             "items": [
                 self._canvas(canvas, own.beyond(whole), by_page.get(canvas.path))
                 for canvas, own in zip(manifest.canvases, descriptions, strict=True)

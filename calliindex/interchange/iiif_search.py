@@ -65,7 +65,11 @@ def _spans(run: Sequence[Glyph], phrases: Iterable[str]) -> Iterator[tuple[int, 
 
 
 def answer(
-    publisher: Publisher, path: str, glyphs: Iterable[Glyph], parameters: Mapping[str, str]
+    publisher: Publisher,
+    path: str,
+    glyphs: Iterable[Glyph],
+    parameters: Mapping[str, str],
+    service: str = "search",
 ) -> Document:
     """One page of the results in the manifest at `path`."""
     asked = {name: parameters.get(name, "") for name in ("q", "motivation")}
@@ -78,7 +82,7 @@ def answer(
 
     def address(**more: int) -> str:
         query = urlencode({name: value for name, value in {**asked, **more}.items() if value})
-        return f"{publisher.url(path, 'search')}?{query}"
+        return f"{publisher.url(path, service)}?{query}"
 
     def link(page: int) -> Document:
         return {"id": address(page=page), "type": "AnnotationPage"}

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from starlette.convertors import StringConvertor, register_url_convertor
 
 from calliindex.errors import CalliindexError
-from calliindex.interchange import iiif_image, iiif_search
+from calliindex.interchange import iiif_image, iiif_search, iiif_search_1
 from calliindex.interchange.iiif_presentation import (
     COLLECTION,
     Document,
@@ -107,6 +107,19 @@ def search(
     with context.database.read() as session:
         glyphs = manifests.manifest_glyphs(session, _manifest(session, path))
         return _json(iiif_search.answer(publisher, path, glyphs, request.query_params))
+
+
+@router.api_route("/{path:manifest}/search-1", methods=_METHODS)
+def search_1(
+    request: Request, context: Library, publisher: Published, path: str, _: Listing
+) -> Response:
+    asked = dict(request.query_params)
+    if "painting" in asked.get("motivation", "").split():  # Its word for a transcription.
+        del asked["motivation"]
+    with context.database.read() as session:
+        glyphs = manifests.manifest_glyphs(session, _manifest(session, path))
+        answer = iiif_search.answer(publisher, path, glyphs, asked, "search-1")
+    return JSONResponse(iiif_search_1.from_version_2(answer), 200, _CACHING)
 
 
 @router.api_route("/pages/{name:page}/text.json", methods=_METHODS)

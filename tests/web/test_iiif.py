@@ -103,6 +103,9 @@ def test_a_work_is_served(context, pages, monkeypatch):
     assert targets[0]["selector"][0]["prefix"] == "天地玄"
     assert search(params={"q": "玄黃"}).json()["items"] == typed[2:4]
     assert search(params={"q": "盈"}).json()["items"] == read[5:]
+    older = client.get(manifest["service"][1]["@id"], params={"q": "玄黄"}).json()
+    assert [one["on"] for one in older["resources"]] == [one["target"] for one in typed[2:4]]
+    assert [(one["before"], one["match"]) for one in older["hits"]] == [("天地", "玄黃")]
 
     monkeypatch.setattr(manifests, "_MOST_EMBEDDED", 11)
     with context.database.write() as session:
