@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from sqlalchemy import inspect
 
 from calliindex.cli.main import main
 from calliindex.jobs.pool import LocalPool
 from calliindex.services.context import open_context
+from calliindex.store import schema
 from tests.prerequisites import missing
 from tests.servers import PostgresServer, ProgramMissingError, RedisServer
 from tests.support import Result, drain
@@ -35,6 +37,28 @@ def _session_home(tmp_path_factory):
 def home(monkeypatch, tmp_path_factory):
     """An empty CALLIINDEX_HOME, with every other setting at its default."""
     return isolate(monkeypatch, tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _migrated_once():
+    """A new SQLite library gets a copy of what the migrations made, at a tenth of their cost."""
+    migrate, statements = schema.migrate, []
+
+    def copying(connection, revision="head"):
+        driver = connection.connection.driver_connection
+        is_new = connection.dialect.name == "sqlite" and not inspect(connection).get_table_names()
+        if not (is_new and revision == "head"):
+            migrate(connection, revision)
+        elif statements:
+            for statement in statements:
+                driver.execute(statement)
+        else:
+            migrate(connection)
+            statements.extend(list(driver.iterdump())[1:-1])  # Without its BEGIN and COMMIT.
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(schema, "migrate", copying)
+        yield
 
 
 @pytest.fixture(scope="session")
