@@ -12,14 +12,23 @@ def test_the_reference_is_current():
     assert (ROOT / "docs/reference.md").read_text(encoding="utf-8") == reference()
 
 
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings}
+
+
 def test_links_between_pages_lead_somewhere():
     links = [
-        page.parent / target
-        for page in PAGES
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+        (page.parent / (file or page.name), anchor)
+        for page in [*PAGES, ROOT / "CHANGELOG.md"]
+        for file, anchor in re.findall(
+            r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
+        )
     ]
-    assert links
-    assert [link for link in links if not link.exists()] == []
+    assert any(anchor for _, anchor in links)
+    assert [file for file, _ in links if not file.exists()] == []
+    assert [(file, one) for file, one in links if one and one not in anchors_of(file)] == []
 
 
 def test_the_manual_names_only_real_settings():
