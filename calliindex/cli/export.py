@@ -15,7 +15,10 @@ _UNITS = {ExportFormat.IIIF: "manifest", ExportFormat.CROPS: "crop"}
 
 def export(
     file: Annotated[
-        Path | None, typer.Argument(help="A new .csv or .jsonl file, or with --format a folder.")
+        Path | None,
+        typer.Argument(
+            help="A new .csv or .jsonl file, or standard output if none; with --format, a folder."
+        ),
     ] = None,
     kind: Annotated[
         ExportFormat | None, typer.Option("--format", help="In place of the table.")

@@ -47,7 +47,7 @@ def style(
     ] = None,
     explain: Annotated[
         Path | None,
-        typer.Option(file_okay=False, help="A folder for the voting points and nearest examples."),
+        typer.Option(file_okay=False, help="A folder for pictures of the evidence."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -10,6 +10,7 @@ from sqlalchemy import update
 
 from calliindex.api import Library
 from calliindex.containers import Direction, Line, Region, Segmentation, around
+from calliindex.imaging.decode import decode
 from calliindex.services.catalogue import pictures, works
 from calliindex.services.context import open_context
 from calliindex.services.pipeline import describe, encode
@@ -135,7 +136,7 @@ def test_leaves_marked_as_colophon_leave_their_work_its_style(
 
     client, sha256 = client_of(context), hashlib.sha256(tail).hexdigest()
     assert client.get("/api/query/work", params={"title": "Album"}).json() == work
-    shelf = client.get("/", params={"work": "Album"}).text
+    shelf = client.get("/work", params={"title": "Album"}).text
     assert "seal</span>" in shelf.partition("<dt>Main text")[2].partition("</dd>")[0]
     assert "standard</span>" in shelf.partition(">Colophon<")[2].partition("</dd>")[0]
     page = client.get(f"/images/{sha256}").text
@@ -156,10 +157,10 @@ def test_the_characters_of_a_turned_page_are_shown_upright(cli, roles, scroll):
                 session.execute(update(Page).values(turn=turn))
                 shown.append(pictures.character_pixels(session, 1))
             tags.add(pictures.character_tag(context, 1))
-        page = client_of(context).get(f"/images/{hashlib.sha256(SCROLL).hexdigest()}").text
+        crop = client_of(context).get(f"/characters/{hashlib.sha256(SCROLL).hexdigest()}/1.jpg")
     assert np.array_equal(shown[1], np.rot90(shown[0]))
     assert len(tags) == 2
-    assert 'transform="rotate(-90.0 390.0 100.0)"' in page
+    assert np.abs(decode(crop.content).astype(int) - shown[1]).mean() < 5
 
 
 def test_stored_regions_are_summed_from_predictions_and_labels(cli, context, roles, scroll):

@@ -13,6 +13,7 @@ from calliindex.store.locations import FIRST_PATH
 from calliindex.store.models import Character, Image, ImagePrediction, Label, Origin, Page
 
 WRONG_LABEL = "the label looks wrong"
+_CLOSE = 0.9
 _THROUGHOUT = 0.9
 """A person who confirms a page that is disputed this widely has seen what is in doubt."""
 
@@ -50,7 +51,11 @@ def doubtful_predictions(context: Context, top: int) -> list[Doubt]:
         .limit(top)
     )
     with context.database.read() as session:
-        return [Doubt(*row, "a close call") for row in session.execute(query)]
+        rows = session.execute(query).all()
+    return [
+        Doubt(*row, "a close call" if row.confidence < _CLOSE else "the least sure that is left")
+        for row in rows
+    ]
 
 
 def suspect_labels(context: Context, top: int) -> list[Doubt]:
