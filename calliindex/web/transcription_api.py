@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fastapi import UploadFile
 
 from calliindex.errors import UsageError
-from calliindex.services.annotations import transcribing
+from calliindex.services.annotations import clashes, transcribing
 from calliindex.services.annotations.targets import resolve_all
 from calliindex.sources.encodings import decode_text
 from calliindex.web.annotation_api import PageField, Seen
@@ -32,13 +32,18 @@ def transcribe(
     encoding: Text = None,
     seen: Seen = None,
 ) -> TranscribedList:
-    """Put a text on the characters of an image or a work, and list where the two disagree."""
+    """Put a text on the characters of an image or a work, and list where the two disagree.
+
+    For a work, `seen` is the greatest of its images'.
+    """
     if bool(target) == bool(work) or (work and page):
         raise UsageError("Give either a target, with a page if need be, or a work.")
     if bool(text) == bool(file):
         raise UsageError("Give either a text or a file.")
     text = decode_text(file.file.read(), encoding) if file else str(text)
     if work:
+        if seen is not None:
+            clashes.refuse_newer_texts(context, work, seen)
         images = transcribing.transcribe_work(context, work, text)
     else:
         (found,) = resolve_all(context, [str(target)], page, by_path=False)

@@ -8,13 +8,14 @@ from itertools import groupby
 from sqlalchemy import select
 
 from calliindex.errors import BadInputError, UsageError
-from calliindex.services.annotations import corrections, edits, review
+from calliindex.services.annotations import clashes, edits, review
 from calliindex.services.annotations.corrections import ConflictError
 from calliindex.services.annotations.names import work_named
 from calliindex.services.annotations.page_rows import load_pages
 from calliindex.services.annotations.targets import resolve_all
-from calliindex.services.catalogue.transcript import DOUBTFUL, Boxed, read_transcript
+from calliindex.services.catalogue.transcript import Boxed, read_transcript
 from calliindex.services.context import Context
+from calliindex.services.queries.text import DOUBTFUL_BELOW
 from calliindex.store.models import Character, Image, Label
 from calliindex.vocabulary import Field, Role, target_name
 
@@ -59,7 +60,7 @@ def doubtful_readings(
     """In the order of their ids, which keeps a page's together."""
     query = select(Character.page_id, Image.sha256, Character.id).join(Image)
     query = query.where(Character.id > after, Character.is_present, Character.text.is_(None))
-    query = query.where(Character.reading_confidence < DOUBTFUL, Character.role.in_(_BY_HAND))
+    query = query.where(Character.reading_confidence < DOUBTFUL_BELOW, Character.role.in_(_BY_HAND))
     if work:
         its_images = select(Label.image_id).where(Label.work_id == work_named(work))
         query = query.where(Character.image_id.in_(its_images))
@@ -100,7 +101,7 @@ def save(context: Context, name: Field, answers: Iterable[Answer]) -> Saved:
 
 def undo(context: Context, changes: Iterable[int]) -> Saved:
     def take_back(change: int) -> int:
-        corrections.undo(context, change)
+        clashes.undo(context, change)
         return change
 
     return _each(partial(take_back, one) for one in sorted(changes, reverse=True))

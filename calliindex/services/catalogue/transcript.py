@@ -11,11 +11,11 @@ from calliindex.services.annotations.contents import Part, page_parts
 from calliindex.services.annotations.page_rows import PageRows
 from calliindex.services.annotations.readings import page_readings
 from calliindex.services.pipeline.models import embedding_version
+from calliindex.services.queries.dictionary.entries import SURE
+from calliindex.services.queries.text import DOUBTFUL_BELOW
 from calliindex.store import features
 from calliindex.text.reading import Alternative, Reading
 from calliindex.vocabulary import UNREAD, Role, target_name
-
-SURE, DOUBTFUL = 0.9, 0.6
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Boxed:
         if self.part.text:
             return "transcribed"
         chance = self.reading.confidence if self.reading else 0
-        return "sure" if chance >= SURE else "likely" if chance >= DOUBTFUL else "doubtful"
+        return "sure" if chance >= SURE else "likely" if chance >= DOUBTFUL_BELOW else "doubtful"
 
     @property
     def guesses(self) -> list[Alternative]:

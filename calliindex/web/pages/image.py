@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, HTTPException, Response
 
-from calliindex.services.annotations import corrections, styles
+from calliindex.services.annotations import clashes, corrections, styles
 from calliindex.services.catalogue.entry import Entry, alike, read_entry, stored_hand
 from calliindex.services.catalogue.leaves import leaves_around
 from calliindex.services.context import Context
@@ -23,12 +23,14 @@ _ALIKE_SHOWN = 24
 def image(
     context: Library, sha256: Sha256, page: Number = 1, character: Number | None = None
 ) -> Response:
+    latest = clashes.latest_in_library(context)  # First, so that a change meanwhile is unseen.
     entry = require_entry(context, sha256, page)
     card, leaves = entry.card, leaves_around(context, entry.card)
     places = (at for at, one in enumerate(leaves) if (one.image, one.page) == (sha256, page))
     return render(
         "image",
         entry=entry,
+        latest=latest,
         chosen=character,
         leaves=leaves,
         place=next(places, 0),

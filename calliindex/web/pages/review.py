@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Response
 
-from calliindex.services.annotations import corrections, edits, review, styles
+from calliindex.services.annotations import clashes, corrections, edits, review, styles
 from calliindex.services.annotations.targets import resolve_all
 from calliindex.services.catalogue.entry import read_entry
 from calliindex.vocabulary import Field, target_name
 from calliindex.web.dependencies import Jobs, Library
 from calliindex.web.pages.image import require_entry
-from calliindex.web.pages.parameters import Number, Sha256, Text
+from calliindex.web.pages.parameters import JobId, Number, Sha256, Text
 from calliindex.web.pages.rendering import render, see_other
 
 router = APIRouter()
@@ -43,18 +43,21 @@ def correct(
     seen: Annotated[Text, Form()] = "",
     back: Back = "image",
     skip: Annotated[Number, Form()] = 0,
+    page: Annotated[Number, Form()] = 1,
     character: Annotated[list[Number] | None, Form()] = None,
+    latest: Annotated[JobId | None, Form()] = None,
 ) -> Response:
+    """`seen` is the image's label, and `latest` its last annotation, as they were shown."""
     image_id, style = require_entry(context, sha256).card.id, styles.require(context, style)
     if character:
         targets = resolve_all(context, [target_name(None, id_) for id_ in character], by_path=False)
-        change = edits.annotate(context, targets, {Field.STYLE: style}).change
+        change = edits.annotate(context, targets, {Field.STYLE: style}, latest).change
     else:
         change = corrections.correct_as_seen(context, image_id, seen or None, style)
     jobs.wake()
     if back == "review":
         return see_other("/review", skip=skip, changed=change)
-    return see_other(f"/images/{sha256}")
+    return see_other(f"/images/{sha256}", page=page > 1 and page)
 
 
 @router.get("/history")
@@ -73,7 +76,7 @@ def undo(
     skip: Annotated[Number, Form()] = 0,
     page: Annotated[Number, Form()] = 1,
 ) -> Response:
-    sha256 = corrections.undo(context, change)
+    sha256 = clashes.undo(context, change)
     jobs.wake()
     if back == "review":
         return see_other("/review", skip=skip, changed=change)

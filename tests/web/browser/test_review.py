@@ -62,7 +62,7 @@ def test_grids_save_only_what_is_answered_and_spare_what_others_have_changed(
                 page.keyboard.press(key)
         page.wait_for_load_state()
 
-    monkeypatch.setattr(grids, "DOUBTFUL", 1.1)
+    monkeypatch.setattr(grids, "DOUBTFUL_BELOW", 1.1)
     Library(library).annotate(sha(PAGE), work="W")
     page.goto("/review/readings?work=W")
     arrive(page, "Doubtful readings of W")

@@ -1,8 +1,8 @@
 // Adding files: dropped folders, the progress of an upload, and that of its jobs.
+import { causeIn, fetchPage } from "./requests.js";
 
 const POLL_MS = 1500;
 
-const parsed = (html) => new DOMParser().parseFromString(html, "text/html");
 const promised = (call) => new Promise(call);
 
 /** Each file under a dropped entry, named by its path. */
@@ -93,7 +93,7 @@ function setUpUpload(form) {
       if (request.responseURL && request.responseURL !== form.action) {
         return location.assign(request.responseURL);
       }
-      const cause = parsed(request.responseText).querySelector("[role=alert]")?.textContent;
+      const cause = causeIn(request.responseText);
       say(cause ?? "The files could not be sent. If one has changed, choose it again.", true);
       rest();
     };
@@ -120,10 +120,10 @@ function setUpConfirm(form) {
 async function follow(stage) {
   while ("busy" in stage.dataset) {
     await promised((wake) => setTimeout(wake, POLL_MS));
-    const response = await fetch(location.href).catch(() => null);
-    if (response?.status === 404) return location.reload();
-    const fresh = response?.ok && parsed(await response.text().catch(() => ""));
-    const [now, details] = ["#stage", "#progress"].map((one) => fresh && fresh.querySelector(one));
+    const fresh = await fetchPage(location).catch(({ status }) => {
+      if (status === 404) location.reload(); // It has been withdrawn.
+    });
+    const [now, details] = ["#stage", "#progress"].map((one) => fresh?.querySelector(one));
     if (!now) continue; // The server is busy or restarting, and the jobs are safe in its queue.
     if (stage.textContent !== now.textContent) stage.textContent = now.textContent;
     stage.toggleAttribute("data-busy", "busy" in now.dataset);

@@ -1,5 +1,6 @@
 // Asking without leaving the page. The server keeps no file, so the browser holds it for the next
 // question, and still has it when the server is busy or refuses.
+import { causeIn, parsePage, request } from "./requests.js";
 import { viewerOf } from "./viewer.js";
 
 const MOST_TRIES = 12;
@@ -15,8 +16,6 @@ function hold(input, file) {
   input.files = transfer.files;
 }
 
-const parse = (html) => new DOMParser().parseFromString(html, "text/html");
-
 /** Show an answer from the history, or without one the page as it was loaded. */
 function show(state) {
   pending?.abort();
@@ -27,14 +26,13 @@ function show(state) {
     document.title = opening.title;
     return main.replaceChildren(...opening.nodes);
   }
-  const page = parse(state.html);
+  const page = parsePage(state.html);
   document.title = page.title;
   main.replaceChildren(...page.querySelector("main").childNodes);
   for (const input of files.has(showing) ? main.querySelectorAll("[data-held]") : []) {
     hold(input, files.get(showing));
     input.closest("label").hidden = true;
   }
-  main.querySelector("[data-print]")?.addEventListener("click", () => window.print());
   setUpAnswer();
 }
 
@@ -51,13 +49,11 @@ async function send(form, submitter) {
   try {
     for (let tries = 1; ; tries++) {
       say("Looking…");
-      const response = await fetch(form.action, { method: "POST", body, signal });
+      const response = await request(form.action, { method: "POST", body, signal });
       const html = await response.text();
       if (response.ok) return arrive(html, body.get("image"));
       const seconds = Number(response.headers.get("Retry-After"));
-      if (!seconds || tries === MOST_TRIES) {
-        return say((parse(html).querySelector("[role=alert]") ?? parse(html).body).textContent, true);
-      }
+      if (!seconds || tries === MOST_TRIES) return say(causeIn(html) ?? parsePage(html).body.textContent, true);
       say(`The server is busy. Asking again in ${seconds} s…`);
       await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
       signal.throwIfAborted();
@@ -90,17 +86,17 @@ function setUpParts(section) {
     status.textContent = isOn ? "Drag across the picture." : "";
   };
   const ask = (box) => {
-    setDragging(false);
+    viewer.stopDrawing?.();
     form.elements.box.value = box.join(",");
     form.requestSubmit();
   };
   drag.addEventListener("click", () => {
-    setDragging(!viewer.stopDrawing);
     if (viewer.stopDrawing) return viewer.stopDrawing();
+    setDragging(true);
     viewer.draw(ask);
     viewer.stage.scrollIntoView({ block: "nearest" });
   });
-  section.addEventListener("keydown", (event) => event.key === "Escape" && setDragging(false));
+  viewer.addEventListener("drawn", () => setDragging(false));
   form.querySelector("[data-view]").addEventListener("click", async () => {
     await viewer.opened;
     const [x, y, width, height] = viewer.view;

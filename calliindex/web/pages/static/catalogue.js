@@ -30,9 +30,7 @@ function setUpDrop(zone) {
 
 document.querySelectorAll(".drop").forEach(setUpDrop);
 
-for (const button of document.querySelectorAll("[data-print]")) {
-  button.addEventListener("click", () => window.print());
-}
+document.addEventListener("click", ({ target }) => target.closest("[data-print]") && window.print());
 
 // A key that is held down must not label images that nobody has seen.
 document.addEventListener("keydown", (event) => {

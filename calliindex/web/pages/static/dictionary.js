@@ -8,7 +8,7 @@ function withValues(address, name, values) {
 }
 
 const keepInAddress = (name, values) =>
-  history.replaceState(null, "", withValues(location.href, name, values));
+  history.replaceState(null, "", withValues(document.URL, name, values));
 
 function setUpPicking(form) {
   const most = Number(form.dataset.mostPicks);

@@ -46,13 +46,19 @@ export function letBoxesMove(save) {
   });
   viewer.grab = (start) => {
     const rect = isOn() && chosenRect();
-    const reshape = rect && reshaping(boxOf(rect), start);
+    const before = rect && boxOf(rect);
+    const reshape = rect && reshaping(before, start);
     if (!reshape) return null;
-    const move = (point) => {
-      placeBox(rectOf(rect.dataset.target), reshape(point));
+    const { target } = rect.dataset;
+    const place = (box) => {
+      placeBox(rectOf(target), box);
       showHandles();
     };
-    return { move, end: (point) => save(rect.dataset.target, reshape(point)) };
+    return {
+      move: (point) => place(reshape(point)),
+      end: (point) => save(target, reshape(point)),
+      cancel: () => place(before),
+    };
   };
   viewer.addEventListener("view", showHandles);
   choice.addEventListener("change", showHandles);

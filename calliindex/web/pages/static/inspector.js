@@ -12,13 +12,15 @@ function shared(name) {
   return values.size === 1 ? [...values][0] : "";
 }
 
-export function fill() {
+/** With `keepsTyping`, a field that the person has altered stays as it is. */
+export function fill(keepsTyping = false) {
   const [target, ...others] = choice.targets;
   form.hidden = !target;
   if (!target) return;
   const kind = others.length ? "several" : target.split(":")[0];
   for (const one of form.querySelectorAll("[data-for]")) one.hidden = !one.dataset.for.includes(kind);
   for (const field of form.querySelectorAll("input, select")) {
+    if (keepsTyping && field.value !== field.dataset.shown) continue;
     field.value = field.name === "box" ? boxOf(rectOf(target)).join() : shared(field.name);
     field.dataset.shown = field.value;
   }
@@ -43,6 +45,15 @@ export function describe() {
   part("alike").href = `/images/${leaf.image}/similar?page=${leaf.page}&character=${idOf(target)}`;
   part("guesses").replaceChildren(...guesses.split(",").filter(Boolean).map(guessButton));
 }
+
+// Enter on what is chosen already goes to its first field.
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.shiftKey || !event.target.matches("#transcript .chosen")) return;
+  event.preventDefault();
+  const field = form.querySelector("label:not([hidden]) input");
+  field.focus();
+  field.select();
+});
 
 function guessButton(guess) {
   const [value, chance] = guess.split(" ");

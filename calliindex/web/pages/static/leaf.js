@@ -9,7 +9,7 @@ export const choice = Object.assign(new EventTarget(), { targets: [], isAdding: 
 
 export const rectOf = (target) => document.querySelector(`#boxes [data-target="${target}"]`);
 export const wordOf = (target) => document.querySelector(`#transcript [data-target="${target}"]`);
-const letters = () => [...document.querySelectorAll("#transcript a")];
+export const letters = () => [...document.querySelectorAll("#transcript a")];
 
 function mark(name, targets) {
   for (const one of document.querySelectorAll(`.${name}`)) one.classList.remove(name);
@@ -28,7 +28,7 @@ export function showChoice() {
 export function choose(targets) {
   choice.targets = targets;
   showChoice();
-  const address = new URL(location);
+  const address = new URL(document.URL); // Unlike `location`, it keeps a password, as the history demands.
   const [kind, id] = targets.length === 1 ? targets[0].split(":") : [];
   if (kind === "character") address.searchParams.set(kind, id);
   else address.searchParams.delete("character");
@@ -71,7 +71,11 @@ document.addEventListener("click", (event) => {
 });
 
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && !event.isComposing) choose([]);
+  if (event.key === "Escape" && !event.isComposing) {
+    // The form is about to be hidden, and the focus would go with it.
+    if (event.target.closest("#inspector")) wordOf(choice.targets.at(-1)).focus({ preventScroll: true });
+    choose([]);
+  }
   if (event.altKey || !event.target.matches("#transcript a") || !event.key.startsWith("Arrow")) return;
   event.preventDefault();
   const next = neighbour(event.target, event.key);

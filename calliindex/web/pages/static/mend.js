@@ -1,18 +1,19 @@
 // Mending a page. Each act goes to the JSON API, and the page is then shown as the server has it.
 import { letBoxesMove, showHandles } from "./dragging.js";
 import * as inspector from "./inspector.js";
-import { choice, choose, leaf, openAtChoice, showChoice, viewer, wordOf } from "./leaf.js";
+import { choice, choose, leaf, letters, openAtChoice, showChoice, viewer, wordOf } from "./leaf.js";
 import { showHands } from "./overlays.js";
 import { call, fetchPage } from "./requests.js";
 
 const LOOK_AGAIN_MS = 1000;
 const MOST_LOOKS = 90;
-const ARROWED = "#transcript [data-target], #guesses button";
+const CONFLICT = 409;
 
 const part = (id) => document.getElementById(id);
 const acts = []; // This visitor's own, each a list of changes.
-/** The last annotation that the visitor has been shown. The server refuses to override a later one. */
-let { seen } = part("transcript").dataset;
+/** The last annotation of this image, and of any, when it was shown. No later one is overridden. */
+let { seen, latest } = part("transcript").dataset;
+let timesChosen = 0; // By the visitor.
 let queue = Promise.resolve();
 let nextLook = null;
 
@@ -24,7 +25,7 @@ function say(words, isProblem = false) {
 async function refresh(selector, looksLeft = MOST_LOOKS) {
   const fresh = await fetchPage(location);
   const [focused, { scrollTop }] = [document.activeElement, part("transcript")];
-  const wasInText = focused.matches(ARROWED);
+  const wasInText = focused.matches("#transcript [data-target]");
   for (const one of document.querySelectorAll(selector)) one.replaceWith(fresh.getElementById(one.id));
   part("transcript").scrollTop = scrollTop;
   showChoice();
@@ -42,17 +43,30 @@ function awaitReading(looksLeft) {
   nextLook = setTimeout(() => (queue = queue.then(look).catch(() => {})), LOOK_AGAIN_MS);
 }
 
+/** With a `place`, keys go on in the text: from what is chosen, or else from where that was. */
+function chooseAfter(targets, place) {
+  choose(targets);
+  timesChosen -= 1;
+  if (place === null) return;
+  (wordOf(choice.targets.at(-1)) ?? letters()[place] ?? letters().at(-1))?.focus({ preventScroll: true });
+}
+
 /** One at a time. `work` returns the words to say, and what to choose afterwards. */
 function act(work) {
+  const asked = timesChosen;
+  const isFromForm = inspector.form.contains(document.activeElement);
+  const place = isFromForm ? Math.max(0, letters().indexOf(wordOf(choice.targets[0]))) : null;
   queue = queue.then(async () => {
     let outcome = {};
     try {
       say("Saving…");
       outcome = await work().catch((error) => ({ words: error.message, isProblem: true }));
       await refresh("[data-live]");
-      // After a mere mistake, what was typed stays for mending.
-      if (!outcome.isProblem || seen !== part("transcript").dataset.seen) choose(outcome.targets ?? choice.targets);
-      ({ seen } = part("transcript").dataset);
+      // What was typed stays: after a mere mistake, or for another character chosen meanwhile.
+      const isMistake = outcome.isProblem && seen === part("transcript").dataset.seen;
+      if (isMistake || asked !== timesChosen) inspector.fill(true);
+      else chooseAfter(outcome.targets ?? choice.targets, place);
+      ({ seen, latest } = part("transcript").dataset);
     } catch (error) {
       outcome = { words: `${outcome.words} Load the page again: ${error.message}`, isProblem: true };
     }
@@ -72,8 +86,8 @@ function edit(path, fields, words) {
 function transcribe(text, work) {
   const page = leaf.pages > 1 ? leaf.page : null;
   act(async () => {
-    const where = work ? { work } : { target: leaf.image, page };
-    const { images } = await call("/api/annotations/transcribe", { ...where, text, seen });
+    const where = work ? { work, seen: latest } : { target: leaf.image, page, seen };
+    const { images } = await call("/api/annotations/transcribe", { ...where, text });
     const changes = images.map((one) => one.change).filter(Boolean);
     if (changes.length) acts.push(changes);
     const [placed, characters] = ["placed", "characters"].map((name) =>
@@ -85,10 +99,21 @@ function transcribe(text, work) {
   });
 }
 
+/** A change that is refused does not hold up the rest. One that got no answer can be tried again. */
 function undo() {
   act(async () => {
-    for (const change of (acts.pop() ?? []).reverse()) await call(`/api/history/${change}/undo`, {});
-    return { words: "Undone." };
+    const changes = acts.at(-1) ?? [];
+    const [count, refusals] = [changes.length, []];
+    for (; changes.length; changes.pop()) {
+      await call(`/api/history/${changes.at(-1)}/undo`, {}).catch((error) => {
+        if (error.status !== CONFLICT) throw error;
+        refusals.push(error.message);
+      });
+    }
+    acts.pop();
+    if (!refusals.length) return { words: "Undone." };
+    const rest = count > 1 ? `Undone on ${count - refusals.length} of ${count} images. ` : "";
+    return { words: rest + refusals[0], isProblem: true };
   });
 }
 
@@ -109,7 +134,16 @@ for (const button of document.querySelectorAll("[data-draw]")) {
       const at = (share) => [x + share * width, y + share * height];
       return drawn(button.dataset.draw, viewer.boxBetween(at(0.35), at(0.65)));
     }
-    say("Drag a box on the picture. Escape cancels.");
+    const wasOn = button.ariaPressed === "true";
+    viewer.stopDrawing?.();
+    if (wasOn) return;
+    const rest = () => {
+      button.ariaPressed = false;
+      say("");
+    };
+    viewer.addEventListener("drawn", rest, { once: true });
+    button.ariaPressed = true;
+    say("Drag a box on the picture. Escape or the same button cancels.");
     viewer.stage.scrollIntoView({ block: "nearest" });
     viewer.draw((box) => drawn(button.dataset.draw, box));
   });
@@ -132,7 +166,10 @@ document.addEventListener("submit", (event) => {
 
 part("undo").addEventListener("click", undo);
 part("several").addEventListener("click", ({ target }) => (target.ariaPressed = choice.isAdding = !choice.isAdding));
-choice.addEventListener("change", inspector.fill);
+choice.addEventListener("change", () => {
+  timesChosen += 1;
+  inspector.fill();
+});
 letBoxesMove((target, box) => edit("", { target, box: box.join() }, "Moved."));
 openAtChoice();
 awaitReading(MOST_LOOKS);

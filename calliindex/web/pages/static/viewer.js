@@ -3,19 +3,18 @@ const ZOOM_STEP = 1.5;
 const MOST_ZOOM = 4; // Screen pixels for one of the picture's.
 const SCROLL = 3; // A picture this many times as long as it is broad opens at its beginning.
 const SURROUNDINGS = 5; // A character is shown in a view so many times its size.
+const SLIP = { touch: 8, other: 3 }; // Screen pixels that a pointer may move in a mere click.
 const SVG = "http://www.w3.org/2000/svg";
 
 const { OpenSeadragon } = window;
-const viewers = new WeakMap();
 
 // While it finds this inert element, OpenSeadragon adds no inline style, which our policy forbids.
 const inert = document.head.appendChild(document.createElementNS(null, "style"));
 inert.toggleAttribute("data-openseadragon-mobile-css");
 
-/** The one viewer of a `figure.viewer`. */
+/** The one viewer of a `figure.viewer`. With a password in the address, this module is loaded twice. */
 export function viewerOf(figure) {
-  if (!viewers.has(figure)) viewers.set(figure, new Viewer(figure));
-  return viewers.get(figure);
+  return (figure.viewer ??= new Viewer(figure));
 }
 
 export function boxOf(rect) {
@@ -30,9 +29,12 @@ export function placeBox(rect, [x, y, width, height]) {
   for (const [name, value] of Object.entries({ x, y, width, height })) rect.setAttribute(name, value);
 }
 
-/** It sends `pick` for a click, with the box that was hit if any, and `view` whenever it moves. */
+/**
+ * It sends `pick` for a click, with the box that was hit if any, `view` whenever it moves,
+ * and `drawn` when drawing ends, with a box or without.
+ */
 class Viewer extends EventTarget {
-  /** Given where a drag starts, it may take the drag over by returning `{move, end}`. */
+  /** Given where a drag starts, it may take the drag over by returning `{move, end, cancel}`. */
   grab = null;
 
   constructor(figure) {
@@ -76,12 +78,12 @@ class Viewer extends EventTarget {
 
   /** Screen pixels for one of the picture's. */
   get scale() {
-    return this.stage.clientWidth / (this.dragon.viewport.getBounds(true).width * this.width);
+    return this.stage.clientWidth / (this.dragon.viewport.getBoundsNoRotate(true).width * this.width);
   }
 
   /** What is in view, in the picture's pixels. */
   get view() {
-    const { x, y, width, height } = this.dragon.viewport.getBounds(true);
+    const { x, y, width, height } = this.dragon.viewport.getBounds(true).getBoundingBox();
     return [x, y, width, height].map((value) => value * this.width);
   }
 
@@ -109,12 +111,14 @@ class Viewer extends EventTarget {
       this.figure.classList.remove("drawing");
       this.grab = before;
       this.stopDrawing = null;
+      this.dispatchEvent(new Event("drawn"));
     };
     this.grab = (start) => {
       const rect = this.overlay.appendChild(document.createElementNS(SVG, "rect"));
       rect.classList.add("drawn");
       return {
         move: (point) => placeBox(rect, this.boxBetween(start, point)),
+        cancel: () => rect.remove(),
         end: (point) => {
           rect.remove();
           this.stopDrawing?.();
@@ -144,7 +148,10 @@ class Viewer extends EventTarget {
   #open() {
     const { viewport } = this.dragon;
     const [shape, stage] = [this.width / this.height, viewport.getAspectRatio()];
-    if (shape > SCROLL && shape > stage) {
+    const quarters = Math.round(this.figure.dataset.turn / 90) % 4;
+    if (quarters) {
+      this.#rotate(-quarters);
+    } else if (shape > SCROLL && shape > stage) {
       const across = stage / shape; // Writing begins at the top right.
       viewport.fitBounds(new OpenSeadragon.Rect(1 - across, 0, across, 1 / shape), true);
     } else if (1 / shape > 2 * SCROLL) {
@@ -159,6 +166,15 @@ class Viewer extends EventTarget {
     this.figure.classList.add("open");
   }
 
+  /** Clockwise. Only the view turns: a box keeps its numbers. */
+  #rotate(quarters) {
+    const { viewport } = this.dragon;
+    const degrees = (viewport.getRotation() + 90 * quarters + 360) % 360;
+    this.overlay.style.rotate = `${degrees}deg`;
+    this.figure.classList.toggle("sideways", degrees % 180 !== 0);
+    viewport.setRotation(degrees, true).goHome(true);
+  }
+
   #pointOf({ position }) {
     const { x, y } = this.dragon.viewport.pointFromPixel(position, true);
     return [x * this.width, y * this.width];
@@ -166,16 +182,31 @@ class Viewer extends EventTarget {
 
   #listen() {
     const on = (name, handler) => this.dragon.addHandler(`canvas-${name}`, handler);
-    let [start, drag] = [null, null];
-    on("press", (event) => ([start, drag] = [this.#pointOf(event), undefined]));
-    on("drag", (event) => {
-      if (drag === undefined) drag = this.grab?.(start) ?? null;
-      event.preventDefaultAction = Boolean(drag);
-      drag?.move(this.#pointOf(event));
+    let press = {}; // Its `drag` is a grab's, and `isGrabbed` outlasts that.
+    const cancel = () => {
+      press.drag?.cancel();
+      Object.assign(press, { drag: null, isDragged: true });
+    };
+    on("press", (event) => {
+      cancel(); // The system may have taken the last touch away.
+      press = { at: event.position, start: this.#pointOf(event) };
     });
-    on("release", (event) => drag?.end(this.#pointOf(event)));
+    on("drag", (event) => {
+      if (!press.isDragged && event.position.distanceTo(press.at) > (SLIP[event.pointerType] ?? SLIP.other)) {
+        const drag = this.grab?.(press.start);
+        Object.assign(press, { drag, isDragged: true, isGrabbed: Boolean(drag) });
+      }
+      event.preventDefaultAction = !press.isDragged || Boolean(press.drag);
+      press.drag?.move(this.#pointOf(event));
+    });
+    on("pinch", cancel); // Its first finger was not meant to draw or move anything.
+    on("release", (event) => {
+      press.drag?.end(this.#pointOf(event));
+      press.drag = null;
+    });
+    on("drag-end", (event) => (event.preventDefaultAction = Boolean(press.isGrabbed))); // No gliding on.
     on("click", (event) => {
-      if (!event.quick || drag) return;
+      if (press.isDragged) return;
       const point = this.#pointOf(event);
       const detail = { point, rect: this.boxAt(point), adds: event.shift };
       this.dispatchEvent(new CustomEvent("pick", { detail }));
@@ -192,10 +223,15 @@ class Viewer extends EventTarget {
     for (const button of this.figure.querySelectorAll("[data-zoom]")) {
       button.addEventListener("click", () => zoom(factors[button.dataset.zoom]));
     }
+    this.figure.querySelector("[data-rotate]").addEventListener("click", () => this.#rotate(1));
     this.stage.addEventListener("keydown", (event) => {
       if (!(event.ctrlKey || event.metaKey) && event.key in factors) zoom(factors[event.key]);
     });
-    document.addEventListener("keydown", (event) => event.key === "Escape" && this.stopDrawing?.());
+    document.addEventListener("keydown", ({ key }) => {
+      if (key !== "Escape") return;
+      cancel();
+      this.stopDrawing?.();
+    });
   }
 
   #say(words) {
