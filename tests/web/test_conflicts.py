@@ -71,3 +71,6 @@ def test_a_works_text_an_undo_and_a_review_leave_later_words_alone(context, cli,
     for one in (theirs, split):
         assert client.post(f"/api/history/{one['change']}/undo").status_code == 204
     assert split["targets"][1] not in [one["target"] for one in parts()]
+
+    post("", target=sha(OTHER), style="seal")
+    assert re.search(r"one by one:.*seal</span>&nbsp;4", client.get("/work?title=W").text)

@@ -40,6 +40,10 @@ def test_a_dropped_image_is_answered_and_not_stored(page, library):
     expect(page.get_by_alt_text("A labelled example of standard script").first).to_be_visible()
     expect(page.locator(".plates .title").first).to_have_text(TEXT[0])
     assert read_status(library).images == before
+    page.get_by_role("link", name="Ask about another").click()
+    arrive(page, "Ask")
+    page.go_back()
+    arrive(page, "Standard script")
 
 
 def test_a_pasted_page_outlasts_a_busy_server_and_serves_every_further_question(page):

@@ -82,6 +82,7 @@ def test_from_the_facets_to_a_scroll_at_full_resolution_and_on_to_the_next_leaf(
     expect(boxes.last).to_be_in_viewport()
     page.keyboard.press("ArrowLeft")
     expect(boxes.nth(18)).to_contain_class("chosen")
+    page.evaluate("scrollTo(0, 0)")  # A reload comes back to where the page was scrolled.
     with page.expect_response(lambda one: one.ok and ",512,512/512,512/" in one.url):
         page.reload()  # The address keeps the character.
         expect(boxes.nth(18)).to_be_in_viewport()

@@ -137,6 +137,12 @@ document.addEventListener("click", (event) => {
   document.querySelector(link.hash).focus();
 });
 
+// A link to the address that is shown would keep the answer, as a reload does.
+document.addEventListener("click", (event) => {
+  const isElsewhere = event.ctrlKey || event.metaKey || event.shiftKey; // It opens in another tab.
+  if (showing && !isElsewhere && event.target.closest("a[href='/ask']")) history.pushState(null, "", "/ask");
+});
+
 window.addEventListener("popstate", ({ state }) => (state?.id ?? null) !== showing && show(state));
 if (history.state?.html) show(history.state);
 else setUpAnswer();
