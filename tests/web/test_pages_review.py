@@ -49,6 +49,12 @@ def test_a_correction_reaches_the_index_and_so_does_its_undoing(context, cli, fo
     assert client.post("/history/99/undo").status_code == 409
 
 
+def test_setting_a_label_returns_to_the_page_that_was_open(context, folder):
+    fields = {"style": "cursive", "seen": "seal", "page": 2}
+    done = client_of(context).post(f"/images/{IMAGE}/style", data=fields, follow_redirects=False)
+    assert done.headers["location"] == f"/images/{IMAGE}?page=2"
+
+
 def test_changes_are_undone_newest_first_back_to_the_origin(context, cli, folder):
     for arguments in (["set", IMAGE, "cursive"], ["set", IMAGE, "cursive"], ["remove", IMAGE]):
         assert cli("label", *arguments).code == 0
