@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Form, Query
 
 from calliindex.jobs.background import BackgroundJobs
-from calliindex.services.annotations import clashes, corrections, edits
+from calliindex.services.annotations import corrections, edits
 from calliindex.services.annotations.edits import Edit
 from calliindex.services.annotations.targets import Target, read_box, resolve_all
 from calliindex.services.catalogue.sums import list_parts
@@ -121,7 +121,7 @@ def history(
 @router.post("/history/{change}/undo", status_code=204)
 def undo(context: Library, jobs: Jobs, change: int) -> None:
     """Take a change back, unless what it changed has changed again."""
-    clashes.undo(context, change)
+    corrections.undo(context, change)
     jobs.wake()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fastapi import UploadFile
 
 from calliindex.errors import UsageError
-from calliindex.services.annotations import clashes, transcribing
+from calliindex.services.annotations import transcribing
 from calliindex.services.annotations.targets import resolve_all
 from calliindex.sources.encodings import decode_text
 from calliindex.web.annotation_api import PageField, Seen
@@ -42,9 +42,7 @@ def transcribe(
         raise UsageError("Give either a text or a file.")
     text = decode_text(file.file.read(), encoding) if file else str(text)
     if work:
-        if seen is not None:
-            clashes.refuse_newer_texts(context, work, seen)
-        images = transcribing.transcribe_work(context, work, text)
+        images = transcribing.transcribe_work(context, work, text, seen)
     else:
         (found,) = resolve_all(context, [str(target)], page, by_path=False)
         images = [transcribing.transcribe(context, found, text, seen)]

@@ -1,10 +1,8 @@
-"""Refusing a work's text, or an undo, that would take away what somebody has said since."""
+"""Refusing a work's text that would take away what somebody has said since."""
 
 from sqlalchemy import func, select
-from sqlalchemy.orm import aliased
 
-from calliindex.services.annotations import corrections
-from calliindex.services.annotations.corrections import ConflictError, same_target
+from calliindex.services.annotations.corrections import ConflictError
 from calliindex.services.annotations.names import work_named
 from calliindex.services.context import Context
 from calliindex.store.locations import FIRST_PATH
@@ -33,18 +31,3 @@ def refuse_newer_texts(context: Context, work: str, seen: int) -> None:
             f"Somebody has transcribed {found[0] or 'a page'} since you looked at the work, "
             "so nothing was changed; look again."
         )
-
-
-def undo(context: Context, change: int) -> str:
-    """As `corrections.undo`, but a box that the change drew stays while anything rests on it."""
-    later = aliased(Annotation)
-    drawn = select(Annotation.id).filter_by(
-        correction_id=change, field=Field.BOX.value, old_value=None, ending=None
-    )
-    labelled = drawn.join(later, same_target(later)).where(
-        later.correction_id > change, later.ending.is_(None)
-    )
-    with context.database.read() as session:
-        if session.scalar(labelled.limit(1)):
-            raise ConflictError("That box has been changed again since, so it was left as it is.")
-    return corrections.undo(context, change)

@@ -119,6 +119,10 @@ def undo(context: Context, change_id: int) -> str:
             raise ConflictError("That change is already undone.")
         if State.SUPERSEDED in states:
             raise ConflictError("The label has changed again since, so it was left as it is.")
+        drawn = select(Annotation.id).filter_by(field=Field.BOX.value, old_value=None).where(this)
+        since = _later.correction_id > change_id, _later.ending.is_(None)
+        if session.scalar(drawn.join(_later, same_target(_later)).where(*since).limit(1)):
+            raise ConflictError("That box has been changed again since, so it was left as it is.")
         current.end(session, [row.id for row in rows], Ending.UNDONE)
         is_on_one_page = all(row.page_id for row in rows)
         current.settle(session, [image_id], [rows[0].page_id] if is_on_one_page else None)

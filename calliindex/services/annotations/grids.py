@@ -8,7 +8,7 @@ from itertools import groupby
 from sqlalchemy import select
 
 from calliindex.errors import BadInputError, UsageError
-from calliindex.services.annotations import clashes, edits, review
+from calliindex.services.annotations import corrections, edits, review
 from calliindex.services.annotations.corrections import ConflictError
 from calliindex.services.annotations.names import work_named
 from calliindex.services.annotations.page_rows import load_pages
@@ -101,7 +101,7 @@ def save(context: Context, name: Field, answers: Iterable[Answer]) -> Saved:
 
 def undo(context: Context, changes: Iterable[int]) -> Saved:
     def take_back(change: int) -> int:
-        clashes.undo(context, change)
+        corrections.undo(context, change)
         return change
 
     return _each(partial(take_back, one) for one in sorted(changes, reverse=True))

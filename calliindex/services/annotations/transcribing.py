@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from calliindex.errors import UsageError
-from calliindex.services.annotations import edits
+from calliindex.services.annotations import clashes, edits
 from calliindex.services.annotations.aligning import (
     Disagreement,
     Fit,
@@ -49,7 +49,9 @@ def transcribe(context: Context, target: Target, text: str, seen: int | None = N
         return _report(session, target, text, change)
 
 
-def transcribe_work(context: Context, title: str, text: str) -> list[Transcribed]:
+def transcribe_work(
+    context: Context, title: str, text: str, seen: int | None = None
+) -> list[Transcribed]:
     """Each image gets its own stretch of the text, as a change of its own."""
     text, name = _checked(text), shown_name(title)
     with context.database.read() as session:
@@ -61,8 +63,10 @@ def transcribe_work(context: Context, title: str, text: str) -> list[Transcribed
     if not (stretches := _stretches(text, glyphs, whole)):
         cause = next(iter(whole.misfits.values()), "too little of it is written there")
         raise UsageError(f'The text does not fit "{name}", so nothing was changed: {cause}.')
+    if seen is not None:
+        clashes.refuse_newer_texts(context, title, seen)
     changes = {
-        target: edits.annotate(context, [target], {Field.TEXT: stretch}).change
+        target: edits.annotate(context, [target], {Field.TEXT: stretch}, seen).change
         for target, stretch in stretches.items()
     }
     with context.database.read() as session:

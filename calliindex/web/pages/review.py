@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Response
 
-from calliindex.services.annotations import clashes, corrections, edits, review, styles
+from calliindex.services.annotations import corrections, edits, review, styles
 from calliindex.services.annotations.targets import resolve_all
 from calliindex.services.catalogue.entry import read_entry
 from calliindex.vocabulary import Field, target_name
@@ -76,7 +76,7 @@ def undo(
     skip: Annotated[Number, Form()] = 0,
     page: Annotated[Number, Form()] = 1,
 ) -> Response:
-    sha256 = clashes.undo(context, change)
+    sha256 = corrections.undo(context, change)
     jobs.wake()
     if back == "review":
         return see_other("/review", skip=skip, changed=change)
