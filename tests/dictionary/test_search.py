@@ -193,3 +193,20 @@ def test_a_question_that_cannot_be_answered_is_refused(cli, arguments, message):
     result = cli("query", "character", *arguments)
     assert result.code == 2
     assert message in result.err
+
+
+def test_a_stray_prediction_gives_way_to_the_style_of_its_text(context, cli, tmp_path):
+    standard, clerical = sample_images("standard"), sample_images("clerical")
+    add(cli, tmp_path, {"page.png": page_of([*standard[:5], clerical[7], *standard[8:14]])})
+    (hit,) = find_text(context, "花")
+    library, target = Library(context), f"character:{hit.id}"
+    assert [one.predicted for one in library.parts("page.png") if one.target == target] == [
+        "clerical"
+    ]
+    assert hit.style == "standard"
+    change = library.annotate(target, role="note").change
+    assert [one.style for one in find_text(context, "花")] == ["clerical"]
+    library.undo(change)
+    assert [one.id for one in find_text(context, "花", named_filters(context, "standard"))] == [
+        hit.id
+    ]

@@ -104,7 +104,9 @@ def save(session: Session, batch: Batch) -> dict[int, Outcome]:
         still = session.scalars(select(Character.id).where(Character.id.in_(ids), _IS_UNLABELLED))
         if rows := [_character_row(id_, batch.verdicts[id_]) for id_ in still]:
             connection.execute(insert(Prediction), rows)
-        restyle(session, ids)
+        restyle(session, Character.id.in_(ids))
+    for ids in chunked(list(batch.summaries)):
+        restyle(session, Character.image_id.in_(ids))
     changes.drop(session, batch.changes)
     postponed = batch.touched - batch.summaries.keys()
     changes.record(session, Consumer.PREDICTION, sorted(postponed))

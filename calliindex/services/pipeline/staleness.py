@@ -108,7 +108,7 @@ class Stale:
     def queue(self, session: Session) -> None:
         for ids in chunked(sorted(self.unpredicted)):
             session.connection().execute(delete(Prediction).where(Prediction.character_id.in_(ids)))
-            restyle(session, ids)
+            restyle(session, Character.id.in_(ids))
         is_any_told = select(exists().where(Character.text.is_not(None)))
         unread = self.unread if self.unread and session.scalar(is_any_told) else set()
         recorded = {
