@@ -1,5 +1,6 @@
 """Train the reader. See docs/training.md."""
 
+import copy
 import functools
 from collections.abc import Sequence
 
@@ -21,7 +22,9 @@ USUAL = loop.Schedule(steps=3000, batch=96, rate=8e-4)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    options = loop.command("reader", USUAL, __doc__).parse_args(arguments)
+    parser = loop.command("reader", USUAL, __doc__)
+    parser.add_argument("--keep", type=float, default=0.0, help="share of --start in the result")
+    options = parser.parse_args(arguments)
     schedule, glyphs = loop.begin(options), labels.with_readings(sheets.read(options.glyphs))
     known = checkpoint.note(shared := checkpoint.FOLDER / "glyph.safetensors", "alphabet")
     checkpoint.load(glyph := GlyphNetwork(len(known)), shared)
@@ -38,7 +41,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         lesson.imprint()
     validation = glyphs.where((glyphs.split == "validation") & (glyphs.character != ""))
     losses = functools.partial(lesson.losses, schedule.batch)
-    for _ in loop.optimise(reader, losses, schedule):
+    first = copy.deepcopy(reader.state_dict())
+    for step in loop.optimise(reader, losses, schedule):
+        if step == schedule.steps:  # A mean reads new hands better than either (Wortsman, 2022).
+            for name, values in reader.state_dict().items():
+                if values.is_floating_point():
+                    values.lerp_(first[name], options.keep)
         checkpoint.save(reader, options.out, alphabet=forms)
         _measure(lesson, forms, validation)
 
