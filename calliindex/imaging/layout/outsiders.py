@@ -68,7 +68,8 @@ def are_main(frame: Frame, page: Page, lines: list[Indices], norm: Norm) -> Flag
     main: Flags = ~(_outer(odd, counts) | (small & printed))
     if page.course.direction == Direction.COLUMNS:
         kin = means(page.looks.styles[members] @ _KINSHIP[norm.script])
-        foreign = (kin < 0.25) & (counts > _SHORT + 1)
+        # Beside a text whose own script is unclear, it takes more to look foreign.
+        foreign = (kin < min(0.25, kin.max() / 3)) & (counts > _SHORT + 1)
         # As large as the text and nearly as long, it is the work's second script.
         if counts[foreign & (size > _AS_LARGE)].sum() > 0.4 * counts.sum():
             foreign &= size <= _AS_LARGE
