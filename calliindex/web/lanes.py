@@ -8,15 +8,19 @@ from dataclasses import dataclass, field
 from fastapi import HTTPException, Request
 
 _RETRY_SECONDS = 5
+_PATIENCE_SECONDS = 10
 _CLIENT_CLOSED_REQUEST = 499  # nginx's word for it. Nobody is left to read it.
 
 
 class Lane:
-    """Waiting here holds no thread, and how many go at once bounds the memory in use."""
+    """Waiting here holds no thread, and how many go at once bounds the memory in use.
 
-    def __init__(self, at_once: int, most_waiting: int) -> None:
+    A request that finds `patient` others waiting gives up unless the queue moves quickly.
+    """
+
+    def __init__(self, at_once: int, most_waiting: int, patient: int | None = None) -> None:
         self._turns, self._most_waiting = asyncio.Semaphore(at_once), most_waiting
-        self.waiting = 0
+        self._patient, self.waiting = patient or most_waiting, 0
 
     @asynccontextmanager
     async def turn(self, request: Request) -> AsyncIterator[None]:
@@ -31,21 +35,29 @@ class Lane:
 
     async def _wait(self, request: Request) -> None:
         if self.waiting >= self._most_waiting:
-            again = {"Retry-After": str(_RETRY_SECONDS)}
-            raise HTTPException(503, "The server is busy; try again in a few seconds.", again)
+            raise _busy()
+        patience = _PATIENCE_SECONDS if self.waiting >= self._patient else None
         self.waiting += 1
         turn, gone = map(asyncio.ensure_future, (self._turns.acquire(), _departure(request)))
-        is_served = False
+        is_served = has_gone = False
         try:
-            await asyncio.wait((turn, gone), return_when=asyncio.FIRST_COMPLETED)
-            is_served = not gone.done()
+            await asyncio.wait((turn, gone), timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+            has_gone = gone.done()
+            is_served = turn.done() and not has_gone
         finally:
             self.waiting -= 1
             gone.cancel()
             if not turn.cancel() and not is_served:  # Its turn came just as it left.
                 self._turns.release()
-        if not is_served:
+        if has_gone:
             raise HTTPException(_CLIENT_CLOSED_REQUEST, "The client has gone.")
+        if not is_served:
+            raise _busy()
+
+
+def _busy() -> HTTPException:
+    again = {"Retry-After": str(_RETRY_SECONDS)}
+    return HTTPException(503, "The server is busy; try again in a few seconds.", again)
 
 
 async def _departure(request: Request) -> bool:
@@ -57,7 +69,7 @@ async def _departure(request: Request) -> bool:
 
 @dataclass(frozen=True)
 class Lanes:
-    recognition: Lane = field(default_factory=lambda: Lane(2, 16))
+    recognition: Lane = field(default_factory=lambda: Lane(2, 24, patient=8))
     bulk: Lane = field(default_factory=lambda: Lane(2, 200))
     """Uploads, imports, exports and the like."""
     listing: Lane = field(default_factory=lambda: Lane(4, 200))

@@ -16,7 +16,7 @@ from tests.web.test_pages import SEAL, sha
 def test_pictures_pass_queries_while_the_excess_is_refused_and_the_abandoned_dropped(
     tmp_path_factory, monkeypatch
 ):
-    begun, may_end, style, lane = [], threading.Event(), Library.style, lanes.Lane(1, 2)
+    begun, may_end, style, lane = [], threading.Event(), Library.style, lanes.Lane(1, 2, patient=1)
 
     def held_up(self, *images, **options):
         begun.append(images[0])
@@ -40,7 +40,12 @@ def test_pictures_pass_queries_while_the_excess_is_refused_and_the_abandoned_dro
         with pytest.raises(httpx.ReadTimeout):
             ask(2, timeout=httpx.Timeout(60, read=0.3))
         wait_until(lambda: not lane.waiting)
-        waiting = [pool.submit(ask, 3) for _ in range(2)]
+        waiting = [pool.submit(ask, 3)]
+        wait_until(lambda: lane.waiting == 1)
+        monkeypatch.setattr(lanes, "_PATIENCE_SECONDS", 0.05)
+        assert ask(6).status_code == 503
+        monkeypatch.setattr(lanes, "_PATIENCE_SECONDS", 60)
+        waiting.append(pool.submit(ask, 3))
         wait_until(lambda: lane.waiting == 2)
         refused = ask(4)
         assert (refused.status_code, refused.headers["retry-after"]) == (503, "5")
