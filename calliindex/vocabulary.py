@@ -11,6 +11,8 @@ REMOVED = "removed from the library"
 WRITER_REMOVED = "its writer was removed from the library"
 ALL_TOGETHER = "all together"
 """The `path` of one answer for several files."""
+SURE = 0.9
+"""The confidence from which a reading is relied on."""
 UNREAD = "□"
 """Stands for a character that cannot be read."""
 NO_WRITING = "no writing found"

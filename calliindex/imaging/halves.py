@@ -4,6 +4,8 @@ The half often reads as a character, and surely. It is given away by ink beside 
 width of its column, that no other box claims.
 """
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -28,9 +30,15 @@ _LOST_LIKENESS = 0.1
 """Two small characters side by side are each more like a character than both together."""
 
 
+class Whole(NamedTuple):
+    box: Box
+    glyph: Glyph
+    opinion: Opinions
+
+
 def wholes(
     pixels: Pixels, found: Candidates, glyphs: list[Glyph], opinions: Opinions
-) -> tuple[dict[int, tuple[Box, Glyph]], set[int]]:
+) -> tuple[dict[int, Whole], set[int]]:
     """By row, the wider boxes that read as another character, and the rows that they take in."""
     if len(found) < 3 or np.maximum(opinions.penned, opinions.printed).mean() > 0.5:
         return {}, set()  # A pen writes in rows, and print has rules and double notes.
@@ -50,7 +58,7 @@ def wholes(
     if not offered:
         return {}, set()
     seen = consult([glyph.ink for *_, glyph in offered])
-    better: dict[int, tuple[Box, Glyph]] = {}
+    better: dict[int, Whole] = {}
     gone: set[int] = set()
     for at in np.argsort(-seen.chances[:, 0]).tolist():
         row, box, glyph = offered[at]
@@ -58,7 +66,7 @@ def wholes(
         is_read = seen.chances[at, 0] > _READ and seen.forms[at, 0] != opinions.forms[row, 0]
         is_alike = seen.legibility[at] > opinions.legibility[list(parts)].max() - _LOST_LIKENESS
         if is_read and is_alike and not parts & {*gone, *better}:
-            better[row] = box, glyph
+            better[row] = Whole(box, glyph, seen[[at]])
             gone |= parts - {row}
     return better, gone
 

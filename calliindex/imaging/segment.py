@@ -164,12 +164,11 @@ def _with_halves_made_whole(
     if not better:
         return found, inked
     boxes, glyphs = found.boxes.copy(), list(inked.glyphs)
-    for row, (box, glyph) in better.items():
-        boxes[row], glyphs[row] = box, glyph
     opinions = inked.opinions[np.arange(len(found))]
-    fresh = consult([glyphs[row].ink for row in better])
-    for old, new in zip(vars(opinions).values(), vars(fresh).values(), strict=True):
-        old[list(better)] = new
+    for row, whole in better.items():
+        boxes[row], glyphs[row] = whole.box, whole.glyph
+        for column, own in zip(vars(opinions).values(), vars(whole.opinion).values(), strict=True):
+            column[row] = own[0]
     kept = np.setdiff1d(np.arange(len(found)), np.array(list(gone), np.intp))
     return replace(found, boxes=boxes)[kept], _Inked(glyphs, opinions).only(kept)
 

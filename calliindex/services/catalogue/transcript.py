@@ -11,11 +11,10 @@ from calliindex.services.annotations.contents import Part, page_parts
 from calliindex.services.annotations.page_rows import PageRows
 from calliindex.services.annotations.readings import page_readings
 from calliindex.services.pipeline.models import embedding_version
-from calliindex.services.queries.dictionary.entries import SURE
 from calliindex.services.queries.text import DOUBTFUL_BELOW
 from calliindex.store import features
 from calliindex.text.reading import Alternative, Reading
-from calliindex.vocabulary import UNREAD, Role, target_name
+from calliindex.vocabulary import SURE, UNREAD, Role, target_name
 
 
 @dataclass(frozen=True)

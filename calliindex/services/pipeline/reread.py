@@ -23,9 +23,10 @@ from calliindex.store.queue import Outcome
 from calliindex.store.sql import chunked
 from calliindex.text.examples import Example
 from calliindex.text.variants import fold
+from calliindex.vocabulary import SURE
 
 _A_BATCH = {Consumer.TRANSCRIPTION: 2000, Consumer.READING: 200}
-_SURE, _CONFUSABLE = 0.9, 0.02  # Chances.
+_CONFUSABLE = 0.02  # A chance.
 _OF_A_READING, _LATEST = 1000, 50_000
 """Outside its own work, a new example is compared with so many of the most doubtful characters
 that were read as it would be, and with the doubtful ones among so many of the latest."""
@@ -119,7 +120,7 @@ def _candidates(
         yield untold.where(Character.image_id.in_(images.correlate(None)))
     if keys := _mistaken_for(session, transcribed):
         last = session.execute(select(func.max(Character.id))).scalar_one()
-        yield untold.where(Character.id > last - _LATEST, Character.reading_confidence < _SURE)
+        yield untold.where(Character.id > last - _LATEST, Character.reading_confidence < SURE)
         for key in keys:
             alike = listed.where(Character.search_key == key, Character.doubt > TRANSCRIBED)
             yield alike.order_by(Character.doubt.desc(), Character.id.desc()).limit(_OF_A_READING)
@@ -132,6 +133,6 @@ def _mistaken_for(session: Session, ids: list[int]) -> set[str]:
     stored = features.read(session, embedding_version(), texts)
     guesses, keys = guesses_from(stored.values()), set[str]()
     for row, id_ in enumerate(stored):
-        if (chances := guesses.folded(row)).get(texts[id_], 0) < _SURE:
+        if (chances := guesses.folded(row)).get(texts[id_], 0) < SURE:
             keys |= {texts[id_], *(key for key, own in chances.items() if own >= _CONFUSABLE)}
     return keys

@@ -1,7 +1,6 @@
 """The dictionary: a character's instances, chosen ones compared, and collages."""
 
 from typing import Annotated, Any
-from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Response
 
@@ -13,7 +12,7 @@ from calliindex.services.queries.dictionary.search import find_text
 from calliindex.transcription import split_characters
 from calliindex.web.dependencies import Library, Listing
 from calliindex.web.pages.parameters import Number, Text
-from calliindex.web.pages.rendering import render
+from calliindex.web.pages.rendering import link, render
 
 router = APIRouter(prefix="/dictionary")
 
@@ -29,14 +28,13 @@ Numbers = Annotated[list[Number], Query(default_factory=list)]
 
 
 class _Here:
-    """Gives a page's own address with some parameters changed. A list repeats its name."""
+    """Gives a page's own address with some parameters changed."""
 
     def __init__(self, path: str, **query: object) -> None:
         self._path, self.query = path, query
 
     def __call__(self, path: str | None = None, **changes: object) -> str:
-        given = {name: value for name, value in (self.query | changes).items() if value}
-        return f"{path or self._path}?{urlencode(given, doseq=True)}".removesuffix("?")
+        return link(path or self._path, **(self.query | changes))
 
 
 @router.get("")

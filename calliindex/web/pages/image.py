@@ -4,6 +4,7 @@ from fastapi import APIRouter, HTTPException, Response
 
 from calliindex.services.annotations import clashes, corrections, styles
 from calliindex.services.catalogue.entry import Entry, alike, read_entry, stored_hand
+from calliindex.services.catalogue.gallery import Card, cards_by_hash
 from calliindex.services.catalogue.leaves import leaves_around
 from calliindex.services.context import Context
 from calliindex.services.pipeline.backlog import read_backlog
@@ -17,6 +18,7 @@ router = APIRouter()
 
 _CHANGES_SHOWN = 20
 _ALIKE_SHOWN = 24
+_NO_SUCH_PAGE = "The library has no such image or page."
 
 
 @router.get("/images/{sha256}")
@@ -43,7 +45,7 @@ def image(
 @router.get("/images/{sha256}/leaf")
 def leaf(context: Library, sha256: Sha256, number: Number) -> Response:
     """Go to a page of this image's work by its place there."""
-    leaves = leaves_around(context, require_entry(context, sha256).card)
+    leaves = leaves_around(context, require_card(context, sha256))
     if not 1 <= number <= len(leaves):
         raise HTTPException(404, f"There are {len(leaves):,} pages.")
     return see_other(f"/images/{leaves[number - 1].image}", page=leaves[number - 1].page)
@@ -81,4 +83,11 @@ def more_in_this_style(
 def require_entry(context: Context, sha256: str, page: int = 1) -> Entry:
     if entry := read_entry(context, sha256, page):
         return entry
-    raise HTTPException(404, "The library has no such image or page.")
+    raise HTTPException(404, _NO_SUCH_PAGE)
+
+
+def require_card(context: Context, sha256: str) -> Card:
+    """Unlike an entry, it reads none of the writing."""
+    if card := cards_by_hash(context, [sha256]).get(sha256):
+        return card
+    raise HTTPException(404, _NO_SUCH_PAGE)

@@ -27,9 +27,9 @@ _CHINESE_NAMES = dict(zip(STYLES, ("篆書", "隸書", "楷書", "行書", "草�
 
 
 def link(path: str, **query: object) -> str:
-    """An address on this server, without the parameters that are empty."""
+    """An address on this server, without its empty parameters. A list repeats its name."""
     given = {name: value for name, value in query.items() if value}
-    return f"{path}?{urlencode(given)}" if given else path
+    return f"{path}?{urlencode(given, doseq=True)}" if given else path
 
 
 def is_web_address(text: object) -> bool:
@@ -71,10 +71,13 @@ def static_files() -> dict[str, Path]:
 
 
 @functools.cache
-def static(name: str) -> str:
+def _static_version() -> str:
     """One hash of all the files, so that they can be cached for good and import each other."""
-    digest = hashlib.sha256(b"".join(map(Path.read_bytes, static_files().values())))
-    return f"/static/{digest.hexdigest()[:10]}/{name}"
+    return hashlib.sha256(b"".join(map(Path.read_bytes, static_files().values()))).hexdigest()[:10]
+
+
+def static(name: str) -> str:
+    return f"/static/{_static_version()}/{name}"
 
 
 def tiles(sha256: str, page: int, width: int, height: int) -> dict[str, object]:

@@ -9,7 +9,7 @@ from calliindex.services.annotations.targets import resolve_all
 from calliindex.services.catalogue.entry import read_entry
 from calliindex.vocabulary import Field, target_name
 from calliindex.web.dependencies import Jobs, Library
-from calliindex.web.pages.image import require_entry
+from calliindex.web.pages.image import require_card
 from calliindex.web.pages.parameters import JobId, Number, Sha256, Text
 from calliindex.web.pages.rendering import render, see_other
 
@@ -48,7 +48,7 @@ def correct(
     latest: Annotated[JobId | None, Form()] = None,
 ) -> Response:
     """`seen` is the image's label, and `latest` its last annotation, as they were shown."""
-    image_id, style = require_entry(context, sha256).card.id, styles.require(context, style)
+    image_id, style = require_card(context, sha256).id, styles.require(context, style)
     if character:
         targets = resolve_all(context, [target_name(None, id_) for id_ in character], by_path=False)
         change = edits.annotate(context, targets, {Field.STYLE: style}, latest).change

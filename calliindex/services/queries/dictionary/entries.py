@@ -10,15 +10,13 @@ from sqlalchemy.orm import Session
 
 from calliindex.services.annotations import styles
 from calliindex.services.context import Context
-from calliindex.services.queries.dictionary.hits import CharacterHit, Match, hits_of
+from calliindex.services.queries.dictionary.hits import CharacterHit, hits_from
 from calliindex.services.queries.dictionary.instances import Filters, instances
 from calliindex.store.models import Character, Label, Work, Writer
 from calliindex.store.models.pages import TRANSCRIBED
 from calliindex.text.variants import fold
-from calliindex.vocabulary import style_order
+from calliindex.vocabulary import SURE, style_order
 
-SURE = 0.9
-"""A reading with less confidence is doubtful."""
 IS_SURE = Character.doubt <= 1 - SURE + 1e-9
 FORM = func.coalesce(Character.text, Character.reading)
 
@@ -116,13 +114,6 @@ def read_entry(
             sections.append(Section(style, own.total(), len(own), groups))
         total = sum(one.count for one in sections)
         return Entry(total, typed.total(), sections, _facets(session, every, filters))
-
-
-def hits_from(session: Session, query: Select[Any, int, int]) -> list[CharacterHit]:
-    """`query` selects as `instances` does."""
-    rows = session.execute(query)
-    matches = [Match(1.0 if doubt is None else doubt, (id_,)) for doubt, id_, _ in rows]
-    return list(hits_of(session, matches))
 
 
 def hits_by_id(session: Session, ids: Sequence[int]) -> dict[int, CharacterHit]:

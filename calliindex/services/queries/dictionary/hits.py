@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import mode
 from typing import Any, Literal
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from calliindex.containers import Box, around
@@ -80,6 +80,13 @@ def hits_of(session: Session, matches: Sequence[Match]) -> Iterator[CharacterHit
             for row in session.execute(query.where(Character.id.in_(ids)))
         }
         yield from (_hit(match, [rows[id_] for id_ in match.ids]) for match in some)
+
+
+def hits_from(session: Session, query: Select[Any, int, int]) -> list[CharacterHit]:
+    """`query` selects as `instances` does."""
+    rows = session.execute(query)
+    matches = [Match(1.0 if doubt is None else doubt, (id_,)) for doubt, id_, _ in rows]
+    return list(hits_of(session, matches))
 
 
 def _hit(match: Match, rows: Sequence[Any]) -> CharacterHit:

@@ -10,7 +10,7 @@ from calliindex.services.context import Context
 from calliindex.services.pipeline.models import embedding_version
 from calliindex.services.pipeline.outputs import guesses_from
 from calliindex.services.queries.dictionary.anchors import Keys
-from calliindex.services.queries.dictionary.hits import CharacterHit, Match, hits_of
+from calliindex.services.queries.dictionary.hits import CharacterHit, Match, hits_from, hits_of
 from calliindex.services.queries.dictionary.instances import Filters, instances
 from calliindex.services.queries.dictionary.phrases import find_phrase
 from calliindex.sources.labelling import tidy_transcription
@@ -43,10 +43,8 @@ def find_text(
     keys, filters, end = _keys(text), filters or Filters(), _end(top, skip)
     with context.database.read() as session:
         if len(keys) == 1:
-            rows = session.execute(instances(str(keys[0]), filters).offset(skip).limit(top))
-            matches = [Match(doubt, (id_,)) for doubt, id_, _ in rows]
-        else:
-            matches = list(islice(find_phrase(session, keys, filters), skip, end))
+            return hits_from(session, instances(str(keys[0]), filters).offset(skip).limit(top))
+        matches = list(islice(find_phrase(session, keys, filters), skip, end))
         return list(hits_of(session, matches))
 
 
